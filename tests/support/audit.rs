@@ -1,0 +1,70 @@
+//! Checks that the results and the public tables tell the same story.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::pool::{Level, Pool};
+
+type Levels = BTreeMap<(String, String), Level>;
+
+impl Pool {
+    /// Call it once the pool is at rest, with every result published.
+    pub fn audit(&self) -> anyhow::Result<()> {
+        let results = self.results();
+        let ledger = self.select("seq, id, type", "stock_ledger", "ORDER BY seq");
+        ensure!(results.len() == ledger.len(), "{} results for {} ledger entries", results.len(), ledger.len());
+        for (seq, (result, entry)) in (1..).zip(results.iter().zip(&ledger)) {
+            ensure!(entry["seq"] == seq, "the ledger has no entry {seq}");
+            ensure!(["seq", "id", "type"].iter().all(|key| result[key] == entry[key]), "{result} is not {entry}");
+        }
+
+        let levels = to_levels(&self.select("*", "stock_levels", ""));
+        let published = replay(&results)?;
+        ensure!(levels == published, "stock_levels has {levels:?}, but the results add up to {published:?}");
+        let sums = "sku, location, SUM(on_hand_delta) on_hand, SUM(reserved_delta) reserved, SUM(sold_delta) sold";
+        let moved = to_levels(&self.select(sums, "stock_movements", "GROUP BY sku, location"));
+        ensure!(levels == moved, "stock_levels has {levels:?}, but the movements add up to {moved:?}");
+        Ok(())
+    }
+}
+
+/// Adds the results up in order, and fails at the first that hands out a unit which is not there.
+fn replay(results: &[Value]) -> anyhow::Result<Levels> {
+    let mut levels = Levels::new();
+    for result in results {
+        if result["type"] == "stock.changed" {
+            levels.entry(item(result)).or_default().on_hand += number(&result["on_hand_delta"]);
+        }
+        for line in result["items"].as_array().into_iter().flatten() {
+            let (reserved, sold) = (number(&line["reserved_delta"]), number(&line["sold_delta"]));
+            let level = levels.entry(item(line)).or_default();
+            *level =
+                Level { on_hand: level.on_hand - sold, reserved: level.reserved + reserved, sold: level.sold + sold };
+            let takes_available_units = reserved + sold > 0;
+            let covered = level.on_hand >= if takes_available_units { level.reserved } else { 0 };
+            ensure!(covered && level.reserved >= 0, "{result} oversells, leaving {level:?}");
+        }
+    }
+    Ok(without_zeros(levels))
+}
+
+fn to_levels(rows: &[Value]) -> Levels {
+    without_zeros(rows.iter().map(|row| (item(row), Level::deserialize(row).unwrap())).collect())
+}
+
+/// An unknown item counts as zero, and rejected orders name such items.
+fn without_zeros(mut levels: Levels) -> Levels {
+    levels.retain(|_, level| *level != Level::default());
+    levels
+}
+
+fn item(line: &Value) -> (String, String) {
+    (line["sku"].as_str().unwrap().to_owned(), line["location"].as_str().unwrap().to_owned())
+}
+
+fn number(value: &Value) -> i64 {
+    value.as_i64().expect("a whole number")
+}

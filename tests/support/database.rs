@@ -1,0 +1,66 @@
+//! MySQL as settlement sees it.
+
+use serde_json::Value;
+use sqlx::mysql::{MySqlConnection, MySqlRow};
+use sqlx::{AssertSqlSafe, Column, Connection, Row, TypeInfo};
+use url::Url;
+
+use super::{PATIENCE, block_on};
+
+/// One database. Each query has a connection of its own, so a restart of the server does no harm.
+#[derive(Clone)]
+pub struct Database {
+    pub name: String,
+    pub url: String,
+    server_url: String,
+}
+
+impl Database {
+    pub fn new(server_url: &str, name: &str) -> Self {
+        let mut url = Url::parse(server_url).expect("a MySQL URL");
+        url.set_path("");
+        let server_url = url.to_string();
+        url.set_path(name);
+        Self { name: name.to_owned(), url: url.into(), server_url }
+    }
+
+    /// Runs SQL, and gives each row as an object of integers, text and nulls.
+    #[track_caller]
+    pub fn rows(&self, sql: &str) -> Vec<Value> {
+        self.try_rows(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub fn try_rows(&self, sql: &str) -> anyhow::Result<Vec<Value>> {
+        query(&self.url, sql)
+    }
+
+    pub fn create(&self) -> anyhow::Result<()> {
+        query(&self.server_url, &format!("CREATE DATABASE IF NOT EXISTS `{}`", self.name)).map(drop)
+    }
+
+    pub fn remove(&self) -> anyhow::Result<()> {
+        query(&self.server_url, &format!("DROP DATABASE IF EXISTS `{}`", self.name)).map(drop)
+    }
+}
+
+fn query(url: &str, sql: &str) -> anyhow::Result<Vec<Value>> {
+    let rows = async {
+        let mut connection = MySqlConnection::connect(url).await?;
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
+        connection.close().await?;
+        anyhow::Ok(rows)
+    };
+    Ok(block_on(async { tokio::time::timeout(PATIENCE, rows).await })??.iter().map(to_json).collect())
+}
+
+fn to_json(row: &MySqlRow) -> Value {
+    let cells = row.columns().iter().map(|column| {
+        let kind = column.type_info().name();
+        let value = match row.get_unchecked::<Option<String>, _>(column.ordinal()) {
+            Some(text) if kind.contains("INT") || kind == "DECIMAL" => text.parse().unwrap_or(Value::String(text)),
+            text => text.into(),
+        };
+        (column.name(), value)
+    });
+    cells.collect()
+}

@@ -1,0 +1,124 @@
+//! Running `stockd` processes.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+use super::{wait_for, wait_until};
+
+/// The binary, with none of the caller's own `STOCKD_` variables.
+pub fn stockd() -> Command {
+    // Cargo gives the path to tests and benchmarks. An example runs from a directory beside the binary.
+    let beside_example = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("stockd");
+    let mut command = Command::new(option_env!("CARGO_BIN_EXE_stockd").map_or_else(beside_example, PathBuf::from));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STOCKD_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// What a finished process left behind. `code` is `None` if a signal ended it.
+#[derive(Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn expect_code(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+/// A `stockd` process, usually `run`, with its output in files. Dropping it kills it.
+pub struct Worker {
+    child: Child,
+    stdout: PathBuf,
+    stderr: PathBuf,
+}
+
+impl Worker {
+    /// Logs go to `log`, and standard output to a file beside it.
+    pub fn spawn(mut command: Command, log: &Path) -> Self {
+        let (stdout, stderr) = (log.with_extension("out"), log.to_owned());
+        command.stdin(Stdio::null()).stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+        Self { child: command.spawn().expect("the stockd binary is built"), stdout, stderr }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn logs(&self) -> String {
+        read(&self.stderr)
+    }
+
+    /// Waits for a log line, and fails at once if the process ends without it.
+    #[track_caller]
+    pub fn wait_for_log(&mut self, text: &str) {
+        wait_until(&format!("a worker to log {text:?}"), || {
+            let exit = self.exit_status();
+            let logged = self.logs().contains(text);
+            assert!(logged || exit.is_none(), "the worker ended ({exit:?}) without logging {text:?}");
+            logged
+        });
+    }
+
+    /// `None` while it runs.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        // Once the process has been waited for, its id may belong to another.
+        if self.exit_status().is_none() {
+            kill(Pid::from_raw(self.pid() as i32), signal).unwrap();
+        }
+    }
+
+    pub fn freeze(&mut self) {
+        self.signal(Signal::SIGSTOP);
+    }
+
+    pub fn thaw(&mut self) {
+        self.signal(Signal::SIGCONT);
+    }
+
+    pub fn kill(self) {}
+
+    /// Sends SIGTERM and expects exit code 0.
+    #[track_caller]
+    pub fn stop(mut self) -> Output {
+        self.signal(Signal::SIGTERM);
+        self.wait().expect_code(0)
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Output {
+        let code = wait_for("stockd to exit", || self.exit_status()).code();
+        Output { code, stdout: read(&self.stdout), stderr: self.logs() }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
+}
