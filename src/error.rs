@@ -1,0 +1,59 @@
+//! Why work could not be done. Bad input is never one of these: see [`crate::wire::Invalid`].
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+pub enum Server {
+    Kafka,
+    Redis,
+    #[strum(to_string = "MySQL")]
+    Mysql,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A server is away or failing. Waiting cures it.
+    #[error("{0} is unavailable: {1}; check that it is running, and check {setting}", setting = .0.setting())]
+    Outage(Server, String),
+    /// A server answered, but would not have us. That ends a start-up, and is an outage to a running worker.
+    #[error("{0} refused access: {1}; check the user, password and certificates in {setting}", setting = .0.setting())]
+    Denied(Server, String),
+    /// The settings or the command line are wrong, or `init` has not been run.
+    #[error("{0}")]
+    Setup(String),
+    /// Data was lost outside stockd, and an operator must choose how to go on.
+    #[error("stopped: {0}. Run `stockd recover` to see what can be restored")]
+    Stopped(String),
+    /// Decisions that were not yet in MySQL have been discarded. Nobody saw them, so they can be made again.
+    #[error("decisions in flight were discarded")]
+    Voided,
+    /// Stored data makes no sense.
+    #[error("{0}")]
+    Corrupt(String),
+}
+
+impl Server {
+    fn setting(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka.brokers and kafka.properties",
+            Self::Redis => "redis.url",
+            Self::Mysql => "mysql.url",
+        }
+    }
+
+    pub fn outage(self, cause: impl fmt::Display) -> Error {
+        Error::Outage(self, cause.to_string())
+    }
+}
+
+impl Error {
+    /// The server to wait for, if waiting can help.
+    pub fn server(&self) -> Option<Server> {
+        match self {
+            Self::Outage(server, _) | Self::Denied(server, _) => Some(*server),
+            _ => None,
+        }
+    }
+}

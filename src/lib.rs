@@ -1,0 +1,5 @@
+mod cli;
+mod domain;
+mod error;
+mod settings;
+mod wire;

@@ -1,0 +1,202 @@
+//! The settings, checked. `config/stockd.toml` documents them and holds their defaults.
+
+mod layers;
+mod values;
+
+use std::{collections::BTreeMap, net::SocketAddr, path::Path, path::PathBuf, time::Duration};
+
+use serde::Deserialize;
+pub use values::{Secret, parse_duration};
+
+use crate::{
+    error::{Error, Result},
+    wire::InputSettings,
+};
+
+/// The longest hold, whether it comes from the settings or from an order.
+pub const MAX_HOLD: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub pool: String,
+    pub kafka: KafkaSettings,
+    pub topics: Topics,
+    pub input: InputSettings,
+    pub redis: RedisSettings,
+    pub mysql: MysqlSettings,
+    pub holds: Holds,
+    pub fallback: Fallback,
+    pub reconcile: Reconcile,
+    pub http: HttpSettings,
+    pub log: Log,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KafkaSettings {
+    pub brokers: String,
+    pub group: String,
+    #[serde(deserialize_with = "values::properties")]
+    pub properties: BTreeMap<String, Secret>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Topics {
+    pub created: Vec<String>,
+    pub paid: Vec<String>,
+    pub cancelled: Vec<String>,
+    pub mixed: Vec<String>,
+    pub stock: String,
+    pub results: String,
+    pub dead_letters: String,
+    pub partitions: i32,
+    pub replication: i32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RedisSettings {
+    pub url: Secret,
+    #[serde(deserialize_with = "values::duration")]
+    pub idle_expiry: Duration,
+    pub ca_file: Option<PathBuf>,
+    pub sentinel_username: Option<String>,
+    pub sentinel_password: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MysqlSettings {
+    pub url: Secret,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Holds {
+    #[serde(deserialize_with = "values::duration")]
+    pub duration: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub grace: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub recovery_grace: Duration,
+    pub timeout_reasons: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fallback {
+    #[serde(deserialize_with = "values::duration_or_never")]
+    pub after: Option<Duration>,
+    #[serde(deserialize_with = "values::duration")]
+    pub return_after: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reconcile {
+    #[serde(deserialize_with = "values::duration_or_never")]
+    pub every: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpSettings {
+    #[serde(deserialize_with = "values::address_or_off")]
+    pub listen: Option<SocketAddr>,
+    pub token: Option<Secret>,
+    pub allow_unauthenticated: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    pub format: LogFormat,
+    #[serde(deserialize_with = "values::level")]
+    pub level: tracing::Level,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Settings {
+    /// The defaults, then `file` over them, then the `STOCKD_` variables among `variables` over that.
+    pub fn load(file: Option<&Path>, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let text = file.map(layers::read).transpose().map_err(Error::Setup)?;
+        Self::parse(text.as_deref().unwrap_or_default(), variables)
+    }
+
+    /// As [`Settings::load`], from the text of a file.
+    pub fn parse(text: &str, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let settings: Self = layers::merge(text, variables).map_err(Error::Setup)?;
+        settings.check().map_err(Error::Setup)?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let second = Duration::from_secs(1);
+        let exposed = self.http.listen.is_some_and(|address| !address.ip().is_loopback());
+        let rules = [
+            (is_name(&self.pool, 64), "pool must be 1 to 64 letters, digits, \"_\", \".\" or \"-\""),
+            (!self.kafka.brokers.trim().is_empty(), "kafka.brokers is empty; give host:port"),
+            (!self.kafka.group.is_empty(), "kafka.group is empty"),
+            (self.topics.partitions > 0, "topics.partitions must be at least 1"),
+            (self.topics.replication > 0 || self.topics.replication == -1, "topics.replication must be -1 or above 0"),
+            ((second..=MAX_HOLD).contains(&self.holds.duration), "holds.duration must be from 1s to 30d"),
+            (self.redis.idle_expiry >= second, "redis.idle_expiry must be at least 1s"),
+            (self.reconcile.every != Some(Duration::ZERO), "reconcile.every must be above 0, or \"never\""),
+            (self.http.token.as_ref().is_none_or(|token| !token.expose().is_empty()), "http.token is empty"),
+            (
+                !exposed || self.http.token.is_some() || self.http.allow_unauthenticated,
+                "http.listen is beyond loopback, and orders hold customer data; \
+                 set http.token, or http.allow_unauthenticated = true",
+            ),
+        ];
+        match rules.into_iter().find(|(kept, _)| !kept) {
+            Some((_, broken)) => Err(broken.into()),
+            None => self.topics.check(),
+        }
+    }
+}
+
+impl Topics {
+    /// The topics that carry order events, in the order of an order's life.
+    pub fn orders(&self) -> impl Iterator<Item = &str> {
+        [&self.created, &self.mixed, &self.paid, &self.cancelled].into_iter().flatten().map(String::as_str)
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        [self.stock.as_str()].into_iter().chain(self.orders())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.inputs().chain([self.results.as_str(), self.dead_letters.as_str()])
+    }
+
+    fn check(&self) -> Result<(), String> {
+        for (index, topic) in self.all().enumerate() {
+            if !is_name(topic, 249) {
+                return Err(format!("topics: {topic:?} must be 1 to 249 letters, digits, \"_\", \".\" or \"-\""));
+            }
+            if self.all().take(index).any(|earlier| earlier == topic) {
+                return Err(format!(
+                    "topics: {topic:?} is given twice; a topic with several types goes in topics.mixed"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_name(name: &str, longest: usize) -> bool {
+    (1..=longest).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+#[cfg(test)]
+mod tests;

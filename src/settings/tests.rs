@@ -1,0 +1,46 @@
+use super::*;
+
+fn parse(file: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+    Settings::parse(file, variables.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+}
+
+#[test]
+fn variables_override_the_file_and_take_the_type_of_their_setting() {
+    let file = "pool = 'a'\n[holds]\nduration = '30d'\n[kafka.properties]\nsasl.password = 'old'\n'linger.ms' = 5";
+    let variables = [
+        ("STOCKD_POOL", "007"),
+        ("STOCKD_TOPICS__MIXED", "one, two"),
+        ("STOCKD_TOPICS__PAID", "[]"),
+        ("STOCKD_TOPICS__PARTITIONS", "3"),
+        ("STOCKD_FALLBACK__AFTER", "never"),
+        ("STOCKD_KAFKA__PROPERTIES__SASL_PASSWORD", "0123"),
+        ("STOCKD_SERVICE_PORT", "not a setting"),
+    ];
+    let settings = parse(file, &variables).unwrap();
+    assert_eq!(settings.pool, "007");
+    assert_eq!(settings.topics.orders().collect::<Vec<_>>(), ["order-created", "one", "two", "order-cancelled"]);
+    assert_eq!(settings.topics.partitions, 3);
+    assert_eq!((settings.holds.duration, settings.fallback.after), (MAX_HOLD, None));
+    assert_eq!(settings.kafka.properties["sasl.password"].expose(), "0123");
+    assert_eq!(settings.kafka.properties["linger.ms"].expose(), "5");
+}
+
+#[test]
+fn a_wrong_setting_is_named_in_one_line_without_its_password() {
+    for (file, want) in [
+        ("[holds]\ndurration = '1s'", "unknown key `durration`"),
+        ("[holds]\nduration = 15", "holds.duration: 15 is not a duration"),
+        ("[holds]\ngrace = '-5s'", "holds.grace"),
+        ("[holds]\nduration = '31d'", "from 1s to 30d"),
+        ("redis = 'redis://:9876543@host'", "redis is a section"),
+        ("[mysql]\nurl = mysql://u:9876543@host", "line 2"),
+        ("[http]\ntoken = 9876543", "http.token: must be text"),
+        ("[http]\nlisten = '0.0.0.0:9464'", "set http.token"),
+        ("[topics]\nmixed = ['order-paid']", "given twice"),
+        ("pool = 'a{b}'", "pool must be"),
+    ] {
+        let message = parse(file, &[]).unwrap_err().to_string();
+        assert!(message.contains(want), "{message}");
+        assert!(!message.contains("9876543") && !message.contains('\n'), "{message}");
+    }
+}
