@@ -1,0 +1,56 @@
+//! Judges a finished run by what users can see: the input, the results, the dead letters and the public tables.
+//!
+//! The results must be what the contract's rules give when the input is decided one event at a time, in `seq` order.
+//! Those rules never hold or sell a unit twice, so a history that passes has no oversell.
+
+mod collect;
+mod deliveries;
+mod entry;
+mod event;
+mod model;
+mod replay;
+mod tables;
+mod tests;
+
+pub use entry::{Entry, Source};
+pub use tables::Tables;
+
+#[derive(Clone)]
+pub struct Input {
+    pub source: Source,
+    pub value: String,
+    /// When the sender heard that Kafka had the record, in Unix milliseconds.
+    pub acknowledged_at: Option<i64>,
+}
+
+#[derive(Clone)]
+pub struct DeadLetter {
+    pub source: Source,
+    pub code: String,
+    pub value: String,
+}
+
+/// Records of one partition are in the order of their offsets.
+#[derive(Clone, Default)]
+pub struct History {
+    pub inputs: Vec<Input>,
+    pub results: Vec<String>,
+    pub dead_letters: Vec<DeadLetter>,
+    pub tables: Tables,
+    pub grace_ms: i64,
+}
+
+impl History {
+    /// The ledger, or the first broken promise.
+    pub fn check(&self) -> anyhow::Result<Vec<Entry>> {
+        let ledger = deliveries::ledger(&self.results)?;
+        let model = replay::replay(self, &ledger)?;
+        self.tables.agree_with(&ledger, &model)?;
+        Ok(ledger)
+    }
+
+    #[track_caller]
+    pub fn assert_valid(&self) -> Vec<Entry> {
+        self.check().unwrap_or_else(|error| panic!("a promise was broken: {error:#}"))
+    }
+}

@@ -1,0 +1,123 @@
+//! The checker accepts a small history written out in full, and rejects each way of doctoring it.
+
+use serde_json::{Value, json};
+
+use super::{DeadLetter, History, Input, Source, Tables};
+
+const DEADLINE_MS: i64 = 2_000;
+const GRACE_MS: i64 = 500;
+
+fn source(offset: i64) -> Source {
+    Source { topic: "in".to_owned(), partition: 0, offset }
+}
+
+fn created(order: &str, quantity: i64) -> Value {
+    json!({"type": "order.created", "order_id": order, "items": [{"sku": "TEA", "quantity": quantity}]})
+}
+
+fn result(seq: u64, offset: Option<i64>, mut fields: Value) -> String {
+    fields["id"] = json!(format!("r{seq}"));
+    fields["seq"] = json!(seq);
+    fields["decided_at"] = json!(if seq < 4 { "1970-01-01T00:00:01Z" } else { "1970-01-01T00:00:03Z" });
+    fields["source"] = json!(offset.map(|offset| json!({"topic": "in", "partition": 0, "offset": offset})));
+    fields.to_string()
+}
+
+fn tea(reserved_delta: i64, sold_delta: i64) -> Value {
+    json!([{"sku": "TEA", "quantity": 1, "reserved_delta": reserved_delta, "sold_delta": sold_delta}])
+}
+
+fn hold(seq: u64, offset: i64, order: &str) -> String {
+    let fields = json!({"type": "stock.reserved", "order_id": order, "version": 1, "status": "reserved",
+        "items": tea(1, 0), "expires_at": "1970-01-01T00:00:02Z"});
+    result(seq, Some(offset), fields)
+}
+
+/// One unit: A holds it, B is turned away, A's hold runs out, and A pays late and gets it after all.
+fn honest() -> History {
+    let events = [
+        json!({"type": "stock.set", "id": "count", "sku": "TEA", "on_hand": 1}),
+        created("A", 1),
+        created("A", 1),
+        created("A", 2),
+        created("B", 1),
+        json!({"type": "order.paid", "order_id": "A"}),
+    ];
+    let acknowledged_at = Some(DEADLINE_MS + GRACE_MS + 1);
+    let input =
+        |(offset, event): (i64, &Value)| Input { source: source(offset), value: event.to_string(), acknowledged_at };
+    let counted = json!({"type": "stock.changed", "change_id": "count", "sku": "TEA", "location": "default",
+        "request": {"on_hand": 1}, "on_hand": 1, "on_hand_delta": 1});
+    let rejected = json!({"type": "stock.rejected", "order_id": "B", "version": 1, "status": "rejected",
+        "reason": "insufficient_stock", "items": tea(0, 0),
+        "shortages": [{"sku": "TEA", "requested": 1, "available": 0}]});
+    let expired = json!({"type": "stock.expired", "order_id": "A", "version": 2, "status": "expired",
+        "previous_status": "reserved", "reason": "timeout", "items": tea(-1, 0)});
+    let confirmed = json!({"type": "stock.confirmed", "order_id": "A", "version": 3, "status": "confirmed",
+        "previous_status": "expired", "items": tea(0, 1)});
+    let rows = |rows: &[&str]| rows.iter().map(ToString::to_string).collect();
+    History {
+        inputs: (0..).zip(&events).map(input).collect(),
+        results: vec![
+            result(1, Some(0), counted),
+            hold(2, 1, "A"),
+            result(3, Some(4), rejected),
+            result(4, None, expired),
+            result(5, Some(5), confirmed),
+            hold(2, 1, "A"),
+        ],
+        dead_letters: vec![DeadLetter { source: source(3), code: "conflict".to_owned(), value: events[3].to_string() }],
+        tables: Tables {
+            ledger: rows(&[
+                "1|r1|stock.changed|count|in|0|0",
+                "2|r2|stock.reserved|A|reserved|in|0|1",
+                "3|r3|stock.rejected|B|rejected|insufficient_stock|in|0|4",
+                "4|r4|stock.expired|A|expired|timeout",
+                "5|r5|stock.confirmed|A|confirmed|in|0|5",
+            ]),
+            movements: rows(&[
+                "1|TEA|default|1|0|0",
+                "2|TEA|default|0|1|0",
+                "4|TEA|default|0|-1|0",
+                "5|TEA|default|-1|0|1",
+            ]),
+            orders: rows(&["A|confirmed|3", "B|rejected|1"]),
+            levels: rows(&["TEA|default|0|0|1|0"]),
+        },
+        grace_ms: GRACE_MS,
+    }
+}
+
+#[test]
+fn accepts_an_honest_history() {
+    assert_eq!(honest().check().unwrap().len(), 5);
+}
+
+#[test]
+fn rejects_doctored_histories() {
+    type Doctor = fn(&mut History);
+    let cases: [(&str, Doctor); 16] = [
+        (r#"type is "stock.reserved", not "stock.rejected""#, |h| h.results[2] = hold(3, 4, "B")),
+        ("lost or overtaken event: in/0@5", |h| drop(h.results.remove(4))),
+        ("lost or overtaken event: in/0@2", |h| h.inputs[2].value = created("C", 1).to_string()),
+        ("in/0@3 has no dead letter", |h| h.dead_letters.clear()),
+        ("says malformed, not conflict", |h| h.dead_letters[0].code = "malformed".to_owned()),
+        ("undeserved dead letter", |h| h.inputs[3].value = created("A", 1).to_string()),
+        ("seq 3 is missing", |h| drop(h.results.remove(2))),
+        ("id r2 has two meanings", |h| h.results[5].push(' ')),
+        ("seq 2 was taken back", |h| h.results.push(hold(2, 1, "C").replace("r2", "other"))),
+        ("out of version order", |h| h.results.swap(3, 4)),
+        ("in/0@1 was decided twice", |h| h.results.push(hold(6, 1, "C"))),
+        ("which paid in time", |h| h.inputs[5].acknowledged_at = Some(DEADLINE_MS + GRACE_MS)),
+        ("stock_ledger disagrees", |h| h.tables.ledger.push("6|r6|stock.released|B".to_owned())),
+        ("stock_movements disagrees", |h| drop(h.tables.movements.pop())),
+        ("stock_orders disagrees", |h| h.tables.orders[0] = "A|expired|2".to_owned()),
+        ("stock_levels disagrees", |h| h.tables.levels[0] = "TEA|default|1|0|1|1".to_owned()),
+    ];
+    for (complaint, doctor) in cases {
+        let mut history = honest();
+        doctor(&mut history);
+        let verdict = format!("{:#}", history.check().expect_err(complaint));
+        assert!(verdict.contains(complaint), "wanted {complaint:?}, got {verdict:?}");
+    }
+}

@@ -1,0 +1,103 @@
+//! A sale that runs in the background while a test injects faults, and is checked in full at its end.
+
+mod load;
+mod timeline;
+mod traffic;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use load::HOT_SKU;
+pub use timeline::{Timeline, now};
+
+use crate::checker::{Entry, History};
+use crate::support::pool::Pool;
+use crate::support::process::Worker;
+use crate::support::wait_until;
+use load::Load;
+use traffic::Task;
+
+const GRACE_MS: i64 = 200;
+const PARTITIONS: u16 = 3;
+
+pub struct Sale {
+    timeline: Arc<Mutex<Timeline>>,
+    upstream: Task,
+    settlement: Task,
+}
+
+/// What a sale that kept every promise left behind.
+pub struct Books {
+    pub history: History,
+    pub ledger: Vec<Entry>,
+    pub timeline: Timeline,
+}
+
+impl Sale {
+    /// Initialises a pool with the settings that a sale needs.
+    pub fn prepare(pool: Pool) -> Pool {
+        pool.with("holds.grace", &format!("{GRACE_MS}ms"))
+            .with("holds.recovery_grace", "2s")
+            .with("topics.partitions", &PARTITIONS.to_string())
+            .init()
+    }
+
+    /// A light sale that is under way.
+    #[track_caller]
+    pub fn start(pool: &Pool) -> Self {
+        Self::with_load(pool, 1, 300)
+    }
+
+    #[track_caller]
+    pub fn with_load(pool: &Pool, seed: u64, events_per_second: usize) -> Self {
+        let timeline = Arc::default();
+        let settlement = traffic::watch_results(pool, Arc::clone(&timeline));
+        let upstream = traffic::send(pool, Load::new(seed, events_per_second), Arc::clone(&timeline));
+        let sale = Self { timeline, upstream, settlement };
+        sale.wait_until_flowing();
+        sale
+    }
+
+    pub fn timeline(&self) -> MutexGuard<'_, Timeline> {
+        self.timeline.lock().unwrap()
+    }
+
+    /// Waits until every input partition has given a result for an event sent from now on.
+    #[track_caller]
+    pub fn wait_until_flowing(&self) {
+        let (since, all) = (now(), load::TOPICS * usize::from(PARTITIONS));
+        wait_until("results from every partition", || self.timeline().partitions_flowing(since) == all);
+    }
+
+    /// Waits until any partition has given a result for an event sent from now on.
+    #[track_caller]
+    pub fn wait_for_a_result(&self) {
+        let since = now();
+        wait_until("a result", || self.timeline().partitions_flowing(since) > 0);
+    }
+
+    #[track_caller]
+    pub fn wait_for_events(&self, count: usize) {
+        wait_until(&format!("{count} events to be sent"), || self.timeline().sent >= count);
+    }
+
+    /// Ends the sale and the workers, which must all have lived through it, and checks the whole history.
+    #[track_caller]
+    pub fn finish(self, pool: &Pool, workers: impl IntoIterator<Item = Worker>) -> Books {
+        self.wait_until_flowing();
+        self.upstream.finish();
+        wait_until("the last holds to end", || pool.select("sku", "stock_levels", "AND reserved > 0").is_empty());
+        self.settlement.finish();
+        for worker in workers {
+            worker.stop();
+        }
+        pool.drain();
+
+        let timeline = std::mem::take(&mut *self.timeline.lock().unwrap());
+        let mut history = History { grace_ms: GRACE_MS, ..History::of(pool) };
+        assert_eq!(history.inputs.len(), timeline.sent, "Kafka keeps exactly what was sent");
+        for input in &mut history.inputs {
+            input.acknowledged_at = timeline.acknowledged_at(&input.source);
+        }
+        Books { ledger: history.assert_valid(), history, timeline }
+    }
+}

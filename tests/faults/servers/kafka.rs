@@ -1,0 +1,106 @@
+//! A one-node Kafka in KRaft mode.
+
+use std::process::Command;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use tempfile::TempDir;
+
+use super::process::{Process, free_port, run, tools};
+use super::{Certificates, Proxy};
+
+pub struct Kafka {
+    port: u16,
+    /// Leads to a listener that advertises the proxy's own port, so its clients never bypass it.
+    pub proxy: Proxy,
+    process: Process,
+}
+
+impl Kafka {
+    pub const USER: &str = "shop";
+    pub const PASSWORD: &str = "kafka-s3cret";
+
+    pub fn start() -> Self {
+        Self::with("PLAINTEXT", "")
+    }
+
+    /// The listener behind the proxy demands SASL/PLAIN over TLS.
+    pub fn with_sasl_ssl(certificates: &Certificates) -> Self {
+        let settings = format!(
+            "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN\n\
+             listener.name.proxied.plain.sasl.jaas.config=\
+             org.apache.kafka.common.security.plain.PlainLoginModule required user_{}=\"{}\";",
+            certificates.key_and_certificate,
+            Self::USER,
+            Self::PASSWORD
+        );
+        Self::with("SASL_SSL", &settings)
+    }
+
+    fn with(proxied_protocol: &str, settings: &str) -> Self {
+        let dir = TempDir::new().unwrap();
+        let [port, controller, proxied] = std::array::from_fn(|_| free_port());
+        let proxy = Proxy::to(proxied);
+        let direct = format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
+        // After a crash, the broker may not rejoin until its old session has timed out.
+        let properties = format!(
+            "process.roles=broker,controller
+             node.id=1
+             controller.quorum.bootstrap.servers=127.0.0.1:{controller}
+             controller.listener.names=CONTROLLER
+             listeners={direct},PROXIED://127.0.0.1:{proxied}
+             advertised.listeners={direct},PROXIED://127.0.0.1:{}
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,PROXIED:{proxied_protocol}
+             log.dirs=data
+             auto.create.topics.enable=false
+             group.initial.rebalance.delay.ms=0
+             offsets.topic.num.partitions=1
+             offsets.topic.replication.factor=1
+             broker.heartbeat.interval.ms=500
+             broker.session.timeout.ms=4000
+             {settings}",
+            proxy.port
+        );
+        std::fs::write(dir.path().join("server.properties"), properties).unwrap();
+        let format = ["format", "--standalone", "--cluster-id", "c3RvY2tkLWZhdWx0LXRlcw", "-c", "server.properties"];
+        run(java("kafka.tools.StorageTool").args(format).current_dir(&dir));
+        let mut command = java("kafka.Kafka");
+        command.arg("server.properties");
+        let mut kafka = Self { port, proxy, process: Process::new(command, dir) };
+        kafka.restart();
+        kafka
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    pub fn restart(&mut self) {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.brokers()).set("reconnect.backoff.max.ms", "200");
+        let client: BaseConsumer = config.set_log_level(RDKafkaLogLevel::Emerg).create().unwrap();
+        self.process.start(|| {
+            client.fetch_metadata(None, Duration::from_millis(500)).is_ok_and(|metadata| !metadata.brokers().is_empty())
+        });
+    }
+
+    pub fn brokers(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn proxied_brokers(&self) -> String {
+        format!("127.0.0.1:{}", self.proxy.port)
+    }
+}
+
+fn java(class: &str) -> Command {
+    let installed = tools().join("java/bin/java");
+    let mut command = Command::new(if installed.exists() { installed } else { "java".into() });
+    // These JVMs are short-lived, so a quick start matters more than peak speed.
+    command.args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]);
+    command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
+    command.arg("-cp").arg(tools().join("kafka/libs/*")).arg(class);
+    command
+}
