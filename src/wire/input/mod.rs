@@ -1,48 +1,126 @@
 //! Reads records as events.
+//!
+//! Every shape takes one path. The settings compile to a [`Shape`], which picks the wanted values out of a record
+//! without copying them; `order` and `change` then check those values and build the action.
 
-use serde::Deserialize;
+mod change;
+mod frame;
+mod invalid;
+mod order;
+mod picker;
+mod settings;
+mod shape;
+mod value;
 
+pub use invalid::{Code, Invalid};
+pub use settings::InputSettings;
+
+use self::{
+    change::ChangeFields,
+    invalid::quoted,
+    order::OrderReader,
+    picker::Found,
+    settings::{Field, Kind, Names},
+    shape::Shape,
+    value::Value,
+};
 use super::Record;
 use crate::{
-    domain::{Action, Id},
-    error::Result,
+    domain::Action,
+    error::{Error, Result},
     settings::Settings,
 };
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct InputSettings {}
+/// `None` is a skip: the record has no value, or its type is ignored.
+type Decoded = Result<Option<Action>, Invalid>;
 
-/// Why a record is a dead letter.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
-)]
-#[strum(serialize_all = "snake_case")]
-pub enum Code {
-    Malformed,
-    UnknownType,
-    InvalidField,
-    TooLarge,
-    Conflict,
+pub struct Decoder {
+    stock_topic: String,
+    typed_topics: Vec<(String, Kind)>,
+    types: Vec<(Kind, Names)>,
+    ignored: Names,
+    shape: Shape,
+    orders: OrderReader,
 }
-
-/// Bad input. Retrying cannot cure it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalid {
-    pub code: Code,
-    /// Names the field and what is wrong with it, in one line of at most 500 bytes.
-    pub message: String,
-    pub order_id: Option<Id>,
-}
-
-pub struct Decoder;
 
 impl Decoder {
-    pub fn new(_settings: &Settings) -> Result<Self> {
-        unimplemented!()
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mapping = settings.input.mapping();
+        let topics = &settings.topics;
+        let typed =
+            [(&topics.created, Kind::Created), (&topics.paid, Kind::Paid), (&topics.cancelled, Kind::Cancelled)];
+        Ok(Self {
+            stock_topic: topics.stock.clone(),
+            typed_topics: typed
+                .into_iter()
+                .flat_map(|(names, kind)| names.iter().map(move |name| (name.clone(), kind)))
+                .collect(),
+            ignored: settings.input.ignore_types.clone(),
+            shape: Shape::new(&mapping),
+            orders: OrderReader::new(settings, &mapping).map_err(Error::Setup)?,
+            types: mapping.types,
+        })
     }
 
     /// `None` is a skip: the record has no value, or its type is ignored.
-    pub fn decode(&self, _record: &Record) -> Result<Option<Action>, Invalid> {
-        unimplemented!()
+    pub fn decode(&self, record: &Record) -> Decoded {
+        let Some(value) = &record.value else { return Ok(None) };
+        let topic = record.source.topic.as_str();
+        if topic == self.stock_topic {
+            return frame::open(value, |json| self.change(&ChangeFields::parse(json)?));
+        }
+        let kind = self.typed_topics.iter().find(|(name, _)| name == topic).map(|(_, kind)| *kind);
+        let outside = self.shape.outside(record);
+        frame::open(value, |json| self.order(json, outside, kind)).or_else(|invalid| {
+            // A record that a header marks as ignored need not even be JSON.
+            let ignored = kind.is_none() && matches!(self.type_name(outside.get(Field::Type)), Ok(None));
+            if ignored { Ok(None) } else { Err(invalid) }
+        })
+    }
+
+    /// Reads an event that came from no topic. It names its own type, and may be a stock change.
+    pub fn decode_line(&self, line: &[u8]) -> Decoded {
+        frame::open(line, |json| match ChangeFields::parse(json) {
+            Ok(fields) if fields.is_change() => self.change(&fields),
+            _ => self.order(json, Found::default(), None),
+        })
+    }
+
+    fn change(&self, fields: &ChangeFields<'_>) -> Decoded {
+        self.type_name(fields.kind())?.map(|name| fields.read(&name)).transpose()
+    }
+
+    fn order(&self, json: &str, outside: Found<'_>, given: Option<Kind>) -> Decoded {
+        self.shape.read(json, outside, |event| {
+            let kind = match given {
+                Some(kind) => Ok((!self.ignored.contains(kind.into())).then_some(kind)),
+                None => self.kind(event.found.get(Field::Type)),
+            };
+            let kind = kind.map_err(|invalid| invalid.of_order(self.orders.id(event).ok()))?;
+            kind.map(|kind| self.orders.read(kind, event)).transpose()
+        })
+    }
+
+    fn kind(&self, value: Option<Value<'_>>) -> Result<Option<Kind>, Invalid> {
+        let Some(name) = self.type_name(value)? else { return Ok(None) };
+        if let Some((kind, _)) = self.types.iter().find(|(_, names)| names.contains(&name)) {
+            return Ok(Some(*kind));
+        }
+        let cure = if change::TYPES.contains(&&*name) {
+            "is a stock change, and those are read only from topics.stock"
+        } else {
+            "is unknown; add it to input.types or input.ignore_types"
+        };
+        Err(Invalid::new(Code::UnknownType, format_args!("type {} {cure}", quoted(&name))))
+    }
+
+    /// The name of a record's type, unless it is ignored.
+    fn type_name<'a>(&self, value: Option<Value<'a>>) -> Result<Option<std::borrow::Cow<'a, str>>, Invalid> {
+        let name = value::required(value, Value::text)
+            .map_err(|problem| Invalid::new(Code::UnknownType, format_args!("type {}", problem.message)))?;
+        Ok((!self.ignored.contains(&name)).then_some(name))
     }
 }
+
+#[cfg(test)]
+mod tests;

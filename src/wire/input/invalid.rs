@@ -1,0 +1,61 @@
+use std::fmt::Display;
+
+use crate::domain::Id;
+
+/// Why a record is a dead letter.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    Malformed,
+    UnknownType,
+    InvalidField,
+    TooLarge,
+    Conflict,
+}
+
+/// Bad input. Retrying cannot cure it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub code: Code,
+    /// Names the field and what is wrong with it, in one line of at most 500 bytes.
+    pub message: String,
+    pub order_id: Option<Id>,
+}
+
+impl Invalid {
+    const MAX_MESSAGE_BYTES: usize = 500;
+
+    #[cold]
+    pub(super) fn new(code: Code, message: impl Display) -> Self {
+        let mut message = message.to_string().replace(char::is_control, " ");
+        message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
+        Self { code, message, order_id: None }
+    }
+
+    /// The start of a sentence about a field, such as "is missing", which [`Invalid::about`] completes.
+    pub(super) fn field(problem: impl Display) -> Self {
+        Self::new(Code::InvalidField, problem)
+    }
+
+    pub(super) fn about(self, field: impl Display) -> Self {
+        Self::new(self.code, format_args!("{field} {}", self.message))
+    }
+
+    pub(super) fn of_order(self, order_id: Option<Id>) -> Self {
+        Self { order_id, ..self }
+    }
+}
+
+/// The start of a user's text, short enough to leave room for the rest of a message.
+pub(super) fn excerpt(text: &str) -> String {
+    match text.floor_char_boundary(80) {
+        end if end < text.len() => format!("{}...", &text[..end]),
+        _ => text.into(),
+    }
+}
+
+pub(super) fn quoted(text: &str) -> String {
+    format!("\"{}\"", excerpt(text))
+}
