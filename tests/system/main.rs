@@ -1,0 +1,18 @@
+//! The contract, checked through the real binary on healthy servers. Redis may be one server or a Cluster.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cases;
+mod commands;
+mod dead_letters;
+mod expiry;
+mod init;
+mod input;
+mod limits;
+mod outcomes;
+mod redis_state;
+mod results;
+mod sale;
+mod startup;
+mod views;

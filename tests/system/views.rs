@@ -1,0 +1,124 @@
+//! The four public names in MySQL.
+
+use serde_json::{Value, json};
+
+use crate::expiry::time;
+use crate::support::events::{With, cancelled, created, paid, stock_set};
+use crate::support::pool::Pool;
+
+#[test]
+fn the_views_show_what_the_results_say() {
+    let pool = Pool::new("views").init();
+    pool.ok(&["stock", "set", "TEA", "10", "--id", "opening"]);
+    pool.send_in_order([
+        created("A1", "TEA", 2).with("customer_id", "C7").with("metadata", json!({"gift": true})).to_string(),
+        r#"{"type":"order.paid","order_id":"A1","payment_id":"P9","payment":{"amount":12.50}}"#.to_owned(),
+        created("A2", "TEA", 3).to_string(),
+    ]);
+    pool.drain();
+
+    let confirmed = &pool.results()[2];
+    let columns = "id, type, order_id, change_id, version, status, previous_status, reason, customer_id, metadata, \
+                   payment_id, payment, source_topic, source_partition, source_offset";
+    assert_eq!(
+        pool.select(columns, "stock_ledger", "AND seq = 3"),
+        [json!({"id": confirmed["id"], "type": "stock.confirmed", "order_id": "A1", "change_id": null, "version": 2,
+                "status": "confirmed", "previous_status": "reserved", "reason": null, "customer_id": "C7",
+                "metadata": r#"{"gift":true}"#, "payment_id": "P9", "payment": r#"{"amount":12.50}"#,
+                "source_topic": pool.topics.mixed, "source_partition": 0, "source_offset": 1})]
+    );
+    let in_utc = "DATE_FORMAT(decided_at, '%Y-%m-%dT%T.%fZ') utc";
+    assert_eq!(time(&pool.select(in_utc, "stock_ledger", "AND seq = 3")[0]["utc"]), time(&confirmed["decided_at"]));
+    assert_eq!(
+        pool.select("type, order_id, change_id", "stock_ledger", "AND seq = 1"),
+        [json!({"type": "stock.changed", "order_id": null, "change_id": "opening"})]
+    );
+
+    let columns = "order_id, sku, location, quantity, on_hand_delta, reserved_delta, sold_delta";
+    assert_eq!(
+        pool.select(columns, "stock_movements", "AND seq = 3"),
+        [json!({"order_id": "A1", "sku": "TEA", "location": "default", "quantity": 2,
+                "on_hand_delta": -2, "reserved_delta": -2, "sold_delta": 2})]
+    );
+    assert_eq!(
+        pool.select("order_id, status, version", "stock_orders", "ORDER BY order_id"),
+        [
+            json!({"order_id": "A1", "status": "confirmed", "version": 2}),
+            json!({"order_id": "A2", "status": "reserved", "version": 1})
+        ]
+    );
+    let levels = || pool.select("on_hand, reserved, sold, available", "stock_levels", "");
+    assert_eq!(levels(), [json!({"on_hand": 8, "reserved": 3, "sold": 2, "available": 5})]);
+    pool.stock("TEA", 1);
+    assert_eq!(levels(), [json!({"on_hand": 1, "reserved": 3, "sold": 2, "available": 0})]);
+}
+
+#[test]
+fn text_is_compared_as_bytes_and_stays_text() {
+    let pool = Pool::new("collation").init();
+    let mut names = ["cafe", "CAFE", "café", "007", "7", "🍵", "a'b\"c\\d", "'); DROP TABLE entries; --", "%_?{x}"];
+    names.sort_unstable();
+    pool.send(names.map(|name| stock_set(name, name, 1)));
+    pool.drain();
+    pool.send(names.map(|name| created(name, name, 1)));
+    pool.drain();
+
+    for (view, column) in [("stock_orders", "order_id"), ("stock_levels", "sku"), ("stock_movements", "sku")] {
+        let rows = pool.select(&format!("DISTINCT {column}"), view, &format!("ORDER BY {column}"));
+        assert_eq!(rows, names.map(|name| json!({column: name})), "{view}");
+    }
+    assert_eq!(pool.select("order_id", "stock_orders", "AND order_id = 'cafe'").len(), 1);
+    pool.audit().unwrap();
+
+    let other_collations = pool.database.rows(
+        "SELECT table_name, column_name, collation_name FROM information_schema.columns
+         WHERE table_schema = DATABASE() AND collation_name <> 'utf8mb4_0900_bin'
+           AND table_name IN ('stock_ledger', 'stock_movements', 'stock_orders', 'stock_levels')",
+    );
+    assert_eq!(other_collations, [] as [Value; 0]);
+}
+
+#[test]
+fn look_ups_use_an_index() {
+    let pool = Pool::new("indexes").init();
+    let names = || (0..1_000).map(|n| format!("N{n}"));
+    pool.send(names().flat_map(|name| [stock_set(&name, &name, 1), created(&name, &name, 1), cancelled(&name)]));
+    pool.send([paid("N500")]);
+    pool.drain();
+
+    for (view, condition) in [
+        ("stock_ledger", "seq > 1500 ORDER BY seq LIMIT 10"),
+        ("stock_ledger", "seq BETWEEN 1500 AND 1510"),
+        ("stock_ledger", "order_id = 'N500'"),
+        ("stock_movements", "seq BETWEEN 2990 AND 3000"),
+        ("stock_movements", "order_id = 'N500'"),
+        ("stock_orders", "order_id = 'N500'"),
+        ("stock_levels", "sku = 'N500' AND location = 'default'"),
+    ] {
+        let query = format!("SELECT * FROM {view} WHERE pool = '{}' AND {condition}", pool.name);
+        // A plan may name an index and still walk the whole pool through it, so count the rows that were read.
+        let rows = pool.database.rows(&format!("{query}; SHOW SESSION STATUS LIKE 'Handler_read%'"));
+        let reads: u64 = rows.iter().filter_map(|row| row["Value"].as_str()?.parse::<u64>().ok()).sum();
+        let plan = pool.database.rows(&format!("EXPLAIN {query}"));
+        assert!((1..200).contains(&reads), "{query} made {reads} reads: {plan:#?}");
+        assert!(plan.iter().any(|step| step["key"].is_string()), "{query}: {plan:#?}");
+    }
+}
+
+#[test]
+fn pools_that_share_a_database_stay_apart() {
+    let first = Pool::new("first").init();
+    let second = Pool::new("second").with("mysql.url", &first.database.url).init();
+    for (pool, units) in [(&first, 1), (&second, 5)] {
+        pool.ok(&["stock", "set", "TEA", &units.to_string(), "--id", "opening"]);
+        pool.send([created("A1", "TEA", 2)]);
+        pool.drain();
+    }
+    assert_eq!(
+        first.database.rows("SELECT pool, seq, status FROM stock_ledger WHERE order_id = 'A1' ORDER BY pool"),
+        [
+            json!({"pool": first.name, "seq": 2, "status": "rejected"}),
+            json!({"pool": second.name, "seq": 2, "status": "reserved"})
+        ]
+    );
+}
