@@ -1,0 +1,126 @@
+//! The sections that measure stockd.
+
+use std::time::Duration;
+
+use crate::Plan;
+use crate::report::{Report, STOCKD, Table, median, whole};
+use crate::shop::{Run, Setup, Shop};
+use crate::usage::{PROCESSES, redis_megabytes};
+use crate::workload::Workload;
+
+/// Far enough behind that an order and its payment are not in one batch.
+pub const CATALOGUE: Workload = Workload::Catalogue { payment_lag: 20_000 };
+
+pub fn catalogue(plan: &Plan, report: &mut Report) {
+    throughput("catalogue", CATALOGUE, plan, report);
+}
+
+pub fn hot(plan: &Plan, report: &mut Report) {
+    throughput("hot", Workload::Hot, plan, report);
+}
+
+fn throughput(section: &str, workload: Workload, plan: &Plan, report: &mut Report) {
+    let events = plan.events(200_000);
+    let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).run(events));
+    let cpu_columns = PROCESSES.map(|process| format!("{process} CPU, µs an event"));
+    let columns = ["events a second", "slowest run", "fastest run", "longest script call, ms"];
+    let mut table = Table::new(columns.into_iter().chain(cpu_columns.iter().map(String::as_str)));
+    let rates = || runs.iter().map(|run| run.rates.events);
+    let spread = [rate(&runs), rates().fold(f64::NAN, f64::min), rates().fold(f64::NAN, f64::max)].map(whole);
+    let cpu = (0..PROCESSES.len()).map(|process| median(&runs, |run| run.cpu[process]));
+    let details = [longest_script(&runs)].into_iter().chain(cpu).map(|value| format!("{value:.1}"));
+    table.row(spread.into_iter().chain(details));
+
+    report.write(section, &format!("{}, {} events", workload.name(), whole(events as f64)), &table);
+    report.rate(STOCKD, workload, rate(&runs));
+    report.script_call(longest_script(&runs));
+}
+
+pub fn sellout(plan: &Plan, report: &mut Report) {
+    let (buyers, units) = (plan.events(120_000), plan.events(60_000));
+    let open = || Shop::open(Workload::Sellout { units }, Setup::USUAL);
+    let healthy = plan.repeat(|| open().run(buyers));
+    let lossy = plan.repeat(|| open().run_losing_writes(buyers, units));
+    report.script_call(longest_script(&healthy));
+    let rates = |runs: &[Run]| runs.iter().map(|run| run.rates).collect::<Vec<_>>();
+    for run in healthy.iter().chain(&lossy) {
+        assert!(run.rates.orders_held >= units, "units were left unsold");
+    }
+    report.sellout(STOCKD, units, &rates(&healthy), &rates(&lossy));
+}
+
+pub fn latency(plan: &Plan, report: &mut Report) {
+    const PER_SECOND: u64 = 5_000;
+    let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * PER_SECOND / 1_000;
+    let workload = Workload::Catalogue { payment_lag: PER_SECOND };
+    let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).latencies(events, PER_SECOND));
+    let millis = |thousandths: usize| median(&runs, |sorted| sorted[(sorted.len() - 1) * thousandths / 1_000] as f64);
+
+    let mut table = Table::new(["p50, ms", "p90, ms", "p99, ms", "p99.9, ms", "longest, ms"]);
+    table.row([500, 900, 990, 999, 1_000].map(millis).map(whole));
+    report.write("latency", "Event to result at 5,000 events a second", &table);
+    let p99 = millis(990);
+    report.target("event to result at 5,000 a second", "p99 under 50 ms", format!("{p99} ms"), p99 < 50.0);
+}
+
+pub fn modes(plan: &Plan, report: &mut Report) {
+    let mut table = Table::new(["decided in", "workers", "events a second", "with Redis and MySQL 1 ms further away"]);
+    for (mode, label) in [("redis", "Redis"), ("mysql", "MySQL")] {
+        for workers in [1, 3] {
+            let [near, far] = [false, true].map(|delay| {
+                let mut shop = Shop::open(CATALOGUE, Setup { mode, workers, delay });
+                whole(rate(&plan.repeat(|| shop.run(plan.events(80_000)))))
+            });
+            table.row([label.to_owned(), workers.to_string(), near, far]);
+        }
+    }
+    report.write("modes", "Where decisions are made, on 10,000 SKUs", &table);
+}
+
+/// The backlogs whose memory is measured are also what grows the ledger.
+pub fn growth(plan: &Plan, report: &mut Report) {
+    let mut shop = Shop::open(CATALOGUE, Setup::USUAL);
+    let mut table =
+        Table::new(["ledger at the start", "backlog", "events a second", "worker's peak, MB", "Redis afterwards, MB"]);
+    let mut stage = |ledger: u64, backlog: u64| {
+        while let Some(missing @ 2..) = plan.events(ledger).checked_sub(shop.pool.head()) {
+            shop.run(missing.min(1_000_000) / 2 * 2);
+        }
+        let head = shop.pool.head();
+        let runs = plan.repeat(|| shop.run(plan.events(backlog)));
+        let (worker, redis) = (median(&runs, |run| run.worker_megabytes), redis_megabytes(&shop.pool));
+        let counts = [head as f64, plan.events(backlog) as f64, rate(&runs), worker].map(whole);
+        table.row(counts.into_iter().chain([format!("{redis:.2}")]));
+        report.script_call(longest_script(&runs));
+        (rate(&runs), worker, redis)
+    };
+    let (_, small_backlog, early_redis) = stage(0, 100_000);
+    let (small_ledger, ..) = stage(500_000, 150_000);
+    let (_, large_backlog, _) = stage(0, 1_000_000);
+    let (large_ledger, _, late_redis) = stage(5_000_000, 150_000);
+    report.write("growth", "As the ledger grows, on 10,000 SKUs", &table);
+
+    let kept = 100.0 * large_ledger / small_ledger;
+    report.target("5 million entries, against 500,000", "80% or more", format!("{kept:.0}%"), kept >= 80.0);
+    // Two peaks never match to the megabyte, so "no more" allows a tenth.
+    report.target(
+        "worker's memory, backlog of a million",
+        "under 200 MB, and within 10% of that with 100,000",
+        format!("{large_backlog:.0} MB, against {small_backlog:.0} MB"),
+        large_backlog < 200.0 && large_backlog <= small_backlog * 1.1,
+    );
+    report.target(
+        "Redis's memory after over a million orders",
+        "follows the items: under twice that after the first backlogs",
+        format!("{late_redis:.2} MB, against {early_redis:.2} MB"),
+        late_redis < early_redis * 2.0,
+    );
+}
+
+fn rate(runs: &[Run]) -> f64 {
+    median(runs, |run| run.rates.events)
+}
+
+fn longest_script(runs: &[Run]) -> f64 {
+    median(runs, |run| run.longest_script_millis)
+}

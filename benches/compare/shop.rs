@@ -1,0 +1,193 @@
+//! Timed and audited runs of the real binary.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use rdkafka::producer::Producer;
+
+use crate::delay::delayed;
+use crate::published::{self, Published, Rates, Reader};
+use crate::rollback::lose_recent_writes;
+use crate::support::events::{cancelled, stock_set};
+use crate::support::kafka::Record;
+use crate::support::pool::Pool;
+use crate::support::process::Worker;
+use crate::support::{PATIENCE, wait_until};
+use crate::usage::{self, SlowLog};
+use crate::workload::{Event, PARTITIONS, Upstream, Workload};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Setup {
+    pub mode: &'static str,
+    pub workers: usize,
+    /// Whether Redis and MySQL are a millisecond further away.
+    pub delay: bool,
+}
+
+impl Setup {
+    pub const USUAL: Self = Self { mode: "redis", workers: 1, delay: false };
+}
+
+pub struct Run {
+    pub rates: Rates,
+    /// Microseconds per event, for each of `usage::PROCESSES`.
+    pub cpu: [f64; 5],
+    pub worker_megabytes: f64,
+    pub longest_script_millis: f64,
+}
+
+/// A stocked pool. Every run starts its own workers, and adds to the same ledger.
+pub struct Shop {
+    pub pool: Pool,
+    workload: Workload,
+    workers: usize,
+    reader: Reader,
+    next_order: u64,
+}
+
+impl Shop {
+    pub fn open(workload: Workload, setup: Setup) -> Self {
+        let pool = Pool::new("bench").with("topics.partitions", &PARTITIONS.to_string()).with("holds.duration", "1h");
+        published::create_topic(&pool);
+        let mut pool = pool.init();
+        pool.ok(&["mode", setup.mode]);
+        if setup.delay {
+            pool.set("redis.url", &delayed(&pool.servers.redis));
+            pool.set("mysql.url", &delayed(&pool.database.url));
+        }
+        pool.send(workload.stock().map(|(sku, units)| stock_set(&sku, &sku, units)));
+        Self { pool, workload, workers: setup.workers, reader: Reader::new(), next_order: 0 }
+    }
+
+    /// Works off a backlog of `count` events.
+    pub fn run(&mut self, count: u64) -> Run {
+        self.run_while(count, |_| ())
+    }
+
+    pub fn run_losing_writes(&mut self, count: u64, units: u64) -> Run {
+        let key = |shop: &Self| shop.pool.redis_keys().unwrap().remove(0);
+        self.run_while(count, |shop| {
+            lose_recent_writes(&shop.pool, &key(shop), units, || shop.reader.unread(&shop.pool))
+        })
+    }
+
+    fn run_while(&mut self, count: u64, meanwhile: impl FnOnce(&Self)) -> Run {
+        let workers = self.start_workers();
+        let pids: Vec<_> = workers.iter().map(Worker::pid).collect();
+        let head = self.pool.head();
+
+        // The backlog waits in an open transaction, so neither writing it nor starting the workers is timed.
+        let mut config = self.pool.kafka.producer_config();
+        config.set("transactional.id", &self.pool.name).set("transaction.timeout.ms", "600000");
+        let upstream = Upstream::new(&config, &self.pool.topics.mixed, self.workload);
+        upstream.producer.init_transactions(PATIENCE).unwrap();
+        upstream.producer.begin_transaction().unwrap();
+        self.next_events(count).into_iter().for_each(|event| upstream.send(event));
+        upstream.producer.flush(PATIENCE).unwrap();
+
+        let slow_log = SlowLog::start(&self.pool);
+        let (cpu_before, started) = (usage::cpu_micros(&pids), published::now());
+        upstream.producer.commit_transaction(PATIENCE).unwrap();
+        meanwhile(self);
+        self.wait_for_results(count);
+        let cpu_after = usage::cpu_micros(&pids);
+
+        Run {
+            cpu: std::array::from_fn(|process| (cpu_after[process] - cpu_before[process]) / count as f64),
+            worker_megabytes: pids.iter().copied().map(usage::peak_megabytes).fold(f64::NAN, f64::max),
+            longest_script_millis: slow_log.longest_call(),
+            rates: Rates::of(&self.finish(workers, head, count), started),
+        }
+    }
+
+    /// Sends events on a fixed schedule, and gives the milliseconds from when each was due until its result, sorted.
+    pub fn latencies(&mut self, count: u64, per_second: u64) -> Vec<i64> {
+        let workers = self.start_workers();
+        let head = self.pool.head();
+        let mut config = self.pool.kafka.producer_config();
+        let upstream = Upstream::new(config.set("linger.ms", "2"), &self.pool.topics.mixed, self.workload);
+        // The first record pays for the producer's connection and id. It has no value, so stockd skips it.
+        let opener = rdkafka::producer::BaseRecord::<(), ()>::to(&self.pool.topics.mixed);
+        upstream.producer.send(opener).unwrap();
+        upstream.producer.flush(PATIENCE).unwrap();
+
+        let events = self.next_events(count);
+        let started = published::now();
+        let schedule = || events.iter().zip(0..).map(|(&event, n)| (event, started + (n * 1_000 / per_second) as i64));
+        for (event, due) in schedule() {
+            if let Ok(early @ 1..) = u64::try_from(due - published::now()) {
+                std::thread::sleep(Duration::from_millis(early));
+            }
+            upstream.send(event);
+        }
+        self.wait_for_results(count);
+
+        let due: HashMap<_, _> = schedule().collect();
+        let results = self.finish(workers, head, count);
+        let mut latencies: Vec<_> = results.iter().map(|result| result.at - due[&result.event]).collect();
+        latencies.sort_unstable();
+        latencies
+    }
+
+    fn next_events(&mut self, count: u64) -> Vec<Event> {
+        let events = self.workload.events(self.next_order, count);
+        self.next_order += count;
+        events
+    }
+
+    /// Returns once the group is stable, the opening stock is in, and every partition has given a result.
+    fn start_workers(&mut self) -> Vec<Worker> {
+        let pool = &self.pool;
+        let workers: Vec<_> = (0..self.workers).map(|_| pool.spawn(pool.command(&["run"]))).collect();
+        wait_until("the workers to share the partitions", || {
+            let groups = pool.kafka.admin().inner().fetch_group_list(Some(&pool.name), PATIENCE).unwrap();
+            groups.groups().iter().any(|group| group.state() == "Stable" && group.members().len() == workers.len())
+        });
+        let probes = || (0..PARTITIONS).map(|partition| (partition, format!("probe-{}-{partition}", self.next_order)));
+        let record = |(partition, id): (_, String)| {
+            Record::new(&pool.topics.mixed, cancelled(&id).to_string()).on_partition(partition)
+        };
+        pool.kafka.send(probes().map(record));
+        let opening_stock = if self.next_order == 0 { self.workload.stock().count() } else { 0 };
+        self.wait_for_results((opening_stock + probes().count()) as u64);
+        self.reader.skip(&self.pool);
+        workers
+    }
+
+    fn wait_for_results(&self, count: u64) {
+        let (mut seen, mut last_progress) = (0, Instant::now());
+        while seen < count {
+            assert!(last_progress.elapsed() < PATIENCE, "stalled at {seen} results of {count}");
+            std::thread::sleep(Duration::from_millis(200));
+            let unread = self.reader.unread(&self.pool);
+            if unread > seen {
+                (seen, last_progress) = (unread, Instant::now());
+            }
+        }
+    }
+
+    /// Stops the workers, and audits the `count` results that follow the entry `head`.
+    fn finish(&mut self, workers: Vec<Worker>, head: u64, count: u64) -> Vec<Published> {
+        let mut by_seq = HashMap::new();
+        wait_until("every result", || {
+            self.reader.read(&self.pool, head, &mut by_seq);
+            by_seq.len() as u64 >= count
+        });
+        workers.into_iter().for_each(|worker| drop(worker.stop()));
+
+        let pool = &self.pool;
+        let answered: HashSet<_> = by_seq.values().map(|result| result.event).collect();
+        assert_eq!(answered.len() as u64, count, "every event has one result");
+        assert_eq!(by_seq.keys().max(), Some(&(head + count)), "seq has no gaps");
+        assert_eq!(pool.select("COUNT(*) n", "stock_ledger", &format!("AND seq > {head}"))[0]["n"], count);
+        assert!(pool.dead_letters().is_empty());
+        let opening: HashMap<_, _> = self.workload.stock().collect();
+        for row in pool.select("sku, on_hand, reserved, sold", "stock_levels", "") {
+            let sku = row["sku"].as_str().unwrap();
+            let (reserved, sold) = self.reader.totals.get(sku).copied().unwrap_or_default();
+            let on_hand = opening[sku] as i64 - sold;
+            assert!(row["on_hand"] == on_hand && row["reserved"] == reserved && row["sold"] == sold, "{row} is wrong");
+        }
+        by_seq.into_values().collect()
+    }
+}
