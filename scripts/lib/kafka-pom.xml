@@ -42,12 +42,6 @@
   </dependencies>
 
   <build>
-    <defaultGoal>dependency:copy-dependencies</defaultGoal>
-    <plugins>
-      <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
-      </plugin>
-    </plugins>
+    <defaultGoal>org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies</defaultGoal>
   </build>
 </project>
