@@ -12,6 +12,8 @@ mod settings;
 mod shape;
 mod value;
 
+use std::borrow::Cow;
+
 pub use invalid::{Code, Invalid};
 pub use settings::InputSettings;
 
@@ -115,7 +117,7 @@ impl Decoder {
     }
 
     /// The name of a record's type, unless it is ignored.
-    fn type_name<'a>(&self, value: Option<Value<'a>>) -> Result<Option<std::borrow::Cow<'a, str>>, Invalid> {
+    fn type_name<'a>(&self, value: Option<Value<'a>>) -> Result<Option<Cow<'a, str>>, Invalid> {
         let name = value::required(value, Value::text)
             .map_err(|problem| Invalid::new(Code::UnknownType, format_args!("type {}", problem.message)))?;
         Ok((!self.ignored.contains(&name)).then_some(name))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::IntoDeserializer};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -10,8 +10,24 @@ pub struct InputSettings {
     preset: PresetName,
     pub(super) ignore_types: Names,
     pub(super) untracked_skus: Vec<String>,
+    #[serde(deserialize_with = "table")]
     fields: BTreeMap<Field, Places>,
+    #[serde(deserialize_with = "table")]
     types: BTreeMap<Kind, Names>,
+}
+
+/// Reads the keys as text first, since only then does an error's path name its key.
+fn table<'de, D, K, V>(deserializer: D) -> Result<BTreeMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Ord,
+    V: Deserialize<'de>,
+{
+    let by_name = BTreeMap::<String, V>::deserialize(deserializer)?;
+    by_name
+        .into_iter()
+        .map(|(name, value)| Ok((K::deserialize(IntoDeserializer::<D::Error>::into_deserializer(name))?, value)))
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

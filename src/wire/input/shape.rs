@@ -99,14 +99,15 @@ impl Shape {
         if let Some(envelope) = envelope {
             let mut around = found;
             envelope.pick(json, &mut around).map_err(frame::malformed)?;
-            let body = around.take(Field::EnvelopeBody);
-            let is_marked = around.take(Field::EnvelopeMarker).is_some() || !self.needs_marker;
-            if let (Some(Value::Json(body)), true) = (body, is_marked) {
-                return self.unwrap(body, around, wrappings - 1, read);
-            }
-            if self.needs_marker && is_marked {
-                // An envelope with nothing in it may still say enough, such as a type that is ignored.
-                return self.unwrap("{}", around, 0, read);
+            let body = around.take(Field::EnvelopeBody).filter(|body| body.may_hold_object());
+            let is_marked = around.take(Field::EnvelopeMarker).is_some();
+            match body {
+                Some(Value::Json(body)) if is_marked || !self.needs_marker => {
+                    return self.unwrap(body, around, wrappings - 1, read);
+                }
+                // An envelope with no event in it may still say enough, such as a type that is ignored.
+                _ if is_marked => return self.unwrap("{}", around, 0, read),
+                _ => {}
             }
         }
         let mut event = Event { json, found, line: &self.line };

@@ -73,6 +73,11 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether this is an object, or a string that starts like one.
+    pub fn may_hold_object(self) -> bool {
+        self.object().is_ok() || self.text().is_ok_and(|text| text.trim_start().starts_with('{'))
+    }
+
     pub fn list(self) -> Result<&'a str, Invalid> {
         match self {
             Self::Json(json) if json.starts_with('[') => Ok(json),
