@@ -1,0 +1,91 @@
+//! Counts as they are written around the world. One that could mean two things is refused.
+
+use super::cell::is_scientific;
+use crate::domain::MAX_ON_HAND;
+
+const POINTS: [char; 2] = ['.', ','];
+/// These only ever group thousands.
+const GAPS: [char; 7] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’', '_'];
+
+#[derive(Debug, thiserror::Error)]
+enum Flaw {
+    #[error("which is not a number")]
+    NotANumber,
+    #[error("which is negative")]
+    Negative,
+    #[error("a fraction; stock is counted in whole units")]
+    Fraction,
+    #[error("which is ambiguous: the separator may mark thousands or decimals; write the count without one")]
+    Ambiguous,
+    #[error("which a spreadsheet may have rounded; write all its digits")]
+    Rounded,
+    #[error("which is over the limit of {MAX_ON_HAND}")]
+    TooLarge,
+}
+
+pub fn parse(text: &str) -> Result<i64, String> {
+    if text.is_empty() {
+        return Err("is empty; write 0 if there are none".into());
+    }
+    signed(text).map_err(|flaw| format!("is {:?}, {flaw}", &text[..text.floor_char_boundary(40)]))
+}
+
+pub fn of_number(value: f64) -> Result<i64, String> {
+    // A formula's result may be off in the digits beyond the 15 that the spreadsheet shows.
+    let shown = if value.fract() == 0.0 { value } else { format!("{value:.14e}").parse().unwrap_or(value) };
+    let flaw = match shown {
+        _ if shown < 0.0 => Flaw::Negative,
+        _ if shown > MAX_ON_HAND as f64 => Flaw::TooLarge,
+        _ if shown.fract() != 0.0 => Flaw::Fraction,
+        _ => return Ok(shown as i64),
+    };
+    Err(format!("is {shown}, {flaw}"))
+}
+
+fn signed(text: &str) -> Result<i64, Flaw> {
+    let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
+    match text.strip_prefix(['-', '−']).or(text.strip_suffix('-')).or_else(in_brackets).map(unsigned) {
+        Some(Ok(0)) => Ok(0),
+        Some(Err(Flaw::NotANumber)) => Err(Flaw::NotANumber),
+        Some(_) => Err(Flaw::Negative),
+        None => unsigned(text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+fn unsigned(text: &str) -> Result<i64, Flaw> {
+    if is_scientific(text) {
+        return Err(Flaw::Rounded);
+    }
+    // The last point starts the decimals, unless it appears twice.
+    let point = text.chars().rfind(|c| POINTS.contains(c)).filter(|&point| text.matches(point).count() == 1);
+    let (whole, decimals) = point.and_then(|point| text.split_once(point)).unwrap_or((text, ""));
+    let digits = ungrouped(whole).filter(|_| is_digits(decimals) && whole.len() + decimals.len() > 0);
+    let digits = digits.ok_or(Flaw::NotANumber)?;
+    if decimals.len() == 3 && is_first_group(whole) {
+        return Err(Flaw::Ambiguous);
+    }
+    if decimals.bytes().any(|digit| digit != b'0') {
+        return Err(Flaw::Fraction);
+    }
+    format!("0{digits}").parse().ok().filter(|count| *count <= MAX_ON_HAND).ok_or(Flaw::TooLarge)
+}
+
+/// The digits of `1200`, `1 200`, `1.200.000` or India's `12,00,000`.
+fn ungrouped(text: &str) -> Option<String> {
+    let Some(separator) = text.chars().find(|c| !c.is_ascii_digit()) else { return Some(text.into()) };
+    let groups: Vec<&str> = text.split(separator).collect();
+    let [first, middle @ .., last] = &groups[..] else { return None };
+    let is_regular = (GAPS.contains(&separator) || POINTS.contains(&separator))
+        && is_first_group(first)
+        && [2, 3].into_iter().any(|size| middle.iter().all(|group| group.len() == size))
+        && last.len() == 3;
+    Some(groups.concat()).filter(|digits| is_regular && is_digits(digits))
+}
+
+fn is_first_group(text: &str) -> bool {
+    (1..=3).contains(&text.len()) && is_digits(text) && !text.starts_with('0')
+}
+
+fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
