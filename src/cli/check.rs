@@ -1,0 +1,189 @@
+//! `stockd check`: how sample events are understood, with no servers.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+
+use super::output::{self, printable, say};
+use crate::{
+    domain::{Action, Amount, Id, Opaque, Source, Step},
+    error::Error,
+    settings::Settings,
+    wire::{Decoder, Header, Invalid, Record},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd check events.jsonl
+  stockd check order.json --topic order-created
+  stockd check webhook.json --header X-Shopify-Topic=orders/create")]
+pub struct Args {
+    /// JSON Lines, one JSON document, or a list of events; - is standard input
+    file: PathBuf,
+    /// Read the events as if from this topic; without it, each names its own type
+    #[arg(long)]
+    topic: Option<String>,
+    /// Give every event this Kafka header; may be repeated
+    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header)]
+    headers: Vec<Header>,
+    /// Give every event this Kafka key
+    #[arg(long)]
+    key: Option<String>,
+    /// Print one JSON object for each event
+    #[arg(long)]
+    json: bool,
+}
+
+fn header(text: &str) -> Result<Header, &'static str> {
+    let (name, value) = text.split_once(['=', ':']).ok_or("write it as NAME=VALUE")?;
+    Ok(Header { name: name.trim().into(), value: Some(value.trim().into()) })
+}
+
+pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let decoder = Decoder::new(settings)?;
+    if let Some(topic) = args.topic.as_ref().filter(|topic| settings.topics.inputs().all(|input| input != *topic)) {
+        let inputs = settings.topics.inputs().collect::<Vec<_>>().join(", ");
+        return Err(Error::Setup(format!("--topic {topic:?} is not one that stockd reads: {inputs}")).into());
+    }
+    let text = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    let samples = samples(&text);
+    ensure!(!samples.is_empty(), "{} holds no events", args.file.display());
+
+    let (mut line, mut counted, mut invalid) = (1, 0, 0);
+    for sample in &samples {
+        let start = sample.as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..start].iter().filter(|byte| **byte == b'\n').count();
+        counted = start;
+        let decoded = args.decode(&decoder, sample);
+        invalid += usize::from(decoded.is_err());
+        let reading = Reading::of(line, &decoded)?;
+        if args.json { output::json(&reading)? } else { say!("{reading}")? }
+    }
+    if !args.json {
+        eprintln!("{} read, {invalid} invalid", samples.len());
+    }
+    Ok(if invalid == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Args {
+    fn decode(&self, decoder: &Decoder, sample: &[u8]) -> Result<Option<Action>, Invalid> {
+        if self.topic.is_none() && self.headers.is_empty() && self.key.is_none() {
+            return decoder.decode_line(sample);
+        }
+        // No topic has an empty name, so the decoder takes that for a mixed one.
+        let topic = self.topic.as_deref().unwrap_or_default().into();
+        decoder.decode(&Record {
+            source: Source { topic, partition: 0, offset: 0, timestamp: None },
+            key: self.key.clone().map(String::into_bytes),
+            value: Some(sample.into()),
+            headers: self.headers.clone(),
+        })
+    }
+}
+
+/// The file's bytes, turned into UTF-8 if a mark says that they are UTF-16, as PowerShell writes them.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let mut text = Vec::new();
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source).read_to_end(&mut text)?;
+    Ok(text)
+}
+
+/// The events in a file, each a slice of it.
+fn samples(text: &[u8]) -> Vec<&[u8]> {
+    let documents = serde_json::from_slice::<Vec<&RawValue>>(text)
+        .or_else(|_| serde_json::Deserializer::from_slice(text).into_iter().collect());
+    if let Ok(documents) = documents {
+        return documents.into_iter().map(|document| document.get().as_bytes()).collect();
+    }
+    let lines: Vec<&[u8]> =
+        text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect();
+    // A broken document, or a record with Confluent's prefix, is one event however many lines it has.
+    if matches!(lines.first(), Some([b'{' | b'['] | [0, ..])) { vec![text] } else { lines }
+}
+
+/// What one sample means, under the names of the native shape.
+struct Reading {
+    line: usize,
+    outcome: &'static str,
+    /// Raw, so that opaque objects keep their digits.
+    fields: Vec<(&'static str, Box<RawValue>)>,
+}
+
+impl Reading {
+    fn of(line: usize, decoded: &Result<Option<Action>, Invalid>) -> serde_json::Result<Self> {
+        let new = |outcome| Self { line, outcome, fields: Vec::new() };
+        match decoded {
+            Ok(None) => Ok(new("skipped")),
+            Ok(Some(Action::Order(id, step))) => new("valid").order(id, step),
+            Ok(Some(Action::Change(change) | Action::Create(change))) => {
+                let (kind, name, units) = match change.amount {
+                    Amount::Set(units) => ("stock.set", "on_hand", units),
+                    Amount::Adjust(units) => ("stock.adjusted", "delta", units),
+                };
+                let reading = new("valid").with("type", kind)?.with("id", &change.id)?;
+                let reading = reading.with("sku", &change.item.sku)?.with("location", &change.item.location)?;
+                reading.with(name, units)?.with("expected_on_hand", change.expected_on_hand)
+            }
+            Err(Invalid { code, message, order_id }) => {
+                new("invalid").with("code", code.to_string())?.with("message", message)?.with("order_id", order_id)
+            }
+        }
+    }
+
+    fn order(self, id: &Id, step: &Step) -> serde_json::Result<Self> {
+        let start = |kind| self.with("type", kind)?.with("order_id", id);
+        let raw =
+            |opaque: &Option<Opaque>| opaque.as_ref().map(|json| RawValue::from_string(json.0.to_string())).transpose();
+        match step {
+            Step::Created { cart, hold } => {
+                let items = cart.lines.iter().map(
+                    |line| json!({"sku": line.item.sku, "location": line.item.location, "quantity": line.quantity.get()}),
+                );
+                let reading = start("order.created")?.with("items", items.collect::<Vec<_>>())?;
+                let reading = reading.with("hold_seconds", hold.as_secs())?.with("customer_id", &cart.customer_id)?;
+                reading.with("metadata", raw(&cart.metadata)?)
+            }
+            Step::Paid(payment) => {
+                start("order.paid")?.with("payment_id", &payment.id)?.with("payment", raw(&payment.details)?)
+            }
+            Step::Cancelled { restock } => start("order.cancelled")?.with("timeout", false)?.with("restock", restock),
+            Step::Timeout => start("order.cancelled")?.with("timeout", true),
+        }
+    }
+
+    fn with(mut self, name: &'static str, value: impl Serialize) -> serde_json::Result<Self> {
+        self.fields.push((name, serde_json::value::to_raw_value(&value)?));
+        Ok(self)
+    }
+}
+
+impl Serialize for Reading {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("line", &self.line)?;
+        object.serialize_entry("outcome", self.outcome)?;
+        self.fields.iter().try_for_each(|(name, value)| object.serialize_entry(name, value))?;
+        object.end()
+    }
+}
+
+impl std::fmt::Display for Reading {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "line {}: {}", self.line, self.outcome)?;
+        for (name, value) in self.fields.iter().filter(|(_, value)| value.get() != "null") {
+            let text = serde_json::from_str::<String>(value.get());
+            write!(f, "\n  {name:<16} {}", printable(text.as_deref().unwrap_or(value.get())))?;
+        }
+        Ok(())
+    }
+}
