@@ -7,6 +7,7 @@ use crate::domain::Id;
 
 /// A spreadsheet keeps 15 digits of a number.
 const FIRST_ROUNDED: f64 = 1e15;
+const REFORMAT: &str = "format the column as text and enter it again";
 
 pub struct Row {
     pub number: u64,
@@ -48,24 +49,18 @@ impl Cell {
 
     pub fn id(&self) -> Result<Id, String> {
         let parse = |text: &str| text.parse().map_err(|problem| format!("{problem}"));
-        let reformat = "format the column as text and enter it again";
         match *self {
             Self::Text(ref text) => match (guard::remove(text), guard::trim(text)) {
                 (Some(exact), _) => parse(exact),
-                (_, text) if is_scientific(text) => {
-                    Err(format!("is {text}, a long number whose digits a spreadsheet has dropped; {reformat}"))
+                (None, text) => {
+                    damage(text).map_or_else(|| parse(text), |damage| Err(format!("is {text:?}, {damage}")))
                 }
-                (_, text) if is_error(text) => Err(format!("is the spreadsheet error {text}")),
-                (_, text) if text.contains(char::REPLACEMENT_CHARACTER) => {
-                    Err("has characters that were lost in another encoding; check --encoding".into())
-                }
-                (_, text) => parse(text),
             },
             Self::Number { value, .. } if value.abs() >= FIRST_ROUNDED => {
-                Err(format!("is {value:E}, a long number whose last digits the spreadsheet has dropped; {reformat}"))
+                Err(format!("is {value:E}, a long number whose last digits the spreadsheet has dropped; {REFORMAT}"))
             }
             Self::Number { value, width } => parse(&format!("{value:0width$}")),
-            Self::Other(what) => Err(format!("is {what}; {reformat}")),
+            Self::Other(what) => Err(format!("is {what}; {REFORMAT}")),
         }
     }
 
@@ -78,16 +73,19 @@ impl Cell {
     }
 }
 
-/// `1.23E+12`, but not a part number such as `4E12`.
-pub fn is_scientific(text: &str) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let Some((mantissa, exponent)) = text.split_once(['E', 'e']) else { return false };
-    match (mantissa.split_once(['.', ',']), exponent.strip_prefix('+')) {
-        (Some((one, rest)), plus) => one.len() == 1 && [one, rest, plus.unwrap_or(exponent)].into_iter().all(is_digits),
-        (None, plus) => mantissa.len() == 1 && is_digits(mantissa) && plus.is_some_and(is_digits),
+/// What another program seems to have done to this SKU or location.
+pub fn damage(text: &str) -> Option<String> {
+    let is_number = |digits: &str| digits.len() > 2 && count::is_digits(digits);
+    let is_grouped = text.contains(['\u{a0}', '\u{202f}']) && is_number(&text.replace(['\u{a0}', '\u{202f}'], ""));
+    if count::scientific(text).is_some() {
+        Some(format!("a long number whose digits a spreadsheet has dropped; {REFORMAT}"))
+    } else if is_grouped || text.strip_suffix(".0").is_some_and(is_number) {
+        Some("a code that was saved as a number; write only its digits, or put ' in front if it is right".into())
+    } else if ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"].contains(&text) {
+        Some("a formula's error".into())
+    } else if text.contains(char::REPLACEMENT_CHARACTER) {
+        Some("which has lost characters to another encoding; check --encoding".into())
+    } else {
+        None
     }
-}
-
-pub fn is_error(text: &str) -> bool {
-    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"].contains(&text)
 }

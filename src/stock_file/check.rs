@@ -118,7 +118,7 @@ pub fn rows(
 
 fn columns_used(Header { sku, on_hand, location, .. }: &Header, options: &Options) -> String {
     let location = match location {
-        Some(column) => format!("locations from {column}"),
+        Some(column) => format!("the location is in {column}, or else is {}", options.location),
         None => format!("the location is {}", options.location),
     };
     format!("SKUs come from {sku} and counts from {on_hand}; {location}.")

@@ -1,6 +1,7 @@
 //! Counts as they are written around the world. One that could mean two things is refused.
 
-use super::cell::is_scientific;
+use std::borrow::Cow;
+
 use crate::domain::MAX_ON_HAND;
 
 const POINTS: [char; 2] = ['.', ','];
@@ -27,7 +28,9 @@ pub fn parse(text: &str) -> Result<i64, String> {
     if text.is_empty() {
         return Err("is empty; write 0 if there are none".into());
     }
-    signed(text).map_err(|flaw| format!("is {:?}, {flaw}", &text[..text.floor_char_boundary(40)]))
+    let narrow = |c| ('０'..='９').zip('0'..='9').find(|(wide, _)| *wide == c).map_or(c, |(_, digit)| digit);
+    let plain: Cow<'_, str> = if text.is_ascii() { text.into() } else { text.chars().map(narrow).collect() };
+    signed(&plain).map_err(|flaw| format!("is {:?}, {flaw}", &text[..text.floor_char_boundary(40)]))
 }
 
 pub fn of_number(value: f64) -> Result<i64, String> {
@@ -53,8 +56,9 @@ fn signed(text: &str) -> Result<i64, Flaw> {
 }
 
 fn unsigned(text: &str) -> Result<i64, Flaw> {
-    if is_scientific(text) {
-        return Err(Flaw::Rounded);
+    if let Some((one, decimals, exponent)) = scientific(text) {
+        let (rest, decimals) = decimals.split_at_checked(exponent).ok_or(Flaw::Rounded)?;
+        return exact(&[one, rest].concat(), decimals);
     }
     // The last point starts the decimals, unless it appears twice.
     let point = text.chars().rfind(|c| POINTS.contains(c)).filter(|&point| text.matches(point).count() == 1);
@@ -64,10 +68,21 @@ fn unsigned(text: &str) -> Result<i64, Flaw> {
     if decimals.len() == 3 && is_first_group(whole) {
         return Err(Flaw::Ambiguous);
     }
+    exact(&digits, decimals)
+}
+
+fn exact(digits: &str, decimals: &str) -> Result<i64, Flaw> {
     if decimals.bytes().any(|digit| digit != b'0') {
         return Err(Flaw::Fraction);
     }
     format!("0{digits}").parse().ok().filter(|count| *count <= MAX_ON_HAND).ok_or(Flaw::TooLarge)
+}
+
+/// The first digit, the decimals and the exponent of `1.23E+12`. A part number such as `4E12` is not one.
+pub fn scientific(text: &str) -> Option<(&str, &str, usize)> {
+    let (mantissa, exponent) = text.split_once(['E', 'e'])?;
+    let (one, decimals) = mantissa.split_once(POINTS).or(exponent.starts_with('+').then_some((mantissa, "")))?;
+    (one.len() == 1 && is_digits(one) && is_digits(decimals)).then_some((one, decimals, exponent.parse().ok()?))
 }
 
 /// The digits of `1200`, `1 200`, `1.200.000` or India's `12,00,000`.
@@ -86,6 +101,6 @@ fn is_first_group(text: &str) -> bool {
     (1..=3).contains(&text.len()) && is_digits(text) && !text.starts_with('0')
 }
 
-fn is_digits(text: &str) -> bool {
+pub fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -24,7 +24,7 @@ pub fn trim(text: &str) -> &str {
 fn is_needed(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     let is_formula = text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let would_not_import = trim(text) != text || text.contains(char::REPLACEMENT_CHARACTER) || cell::is_error(text);
+    let would_not_import = trim(text) != text || cell::damage(text).is_some();
     is_formula || would_not_import || would_be_converted(text)
 }
 

@@ -87,7 +87,10 @@ fn utf_16_is_detected_and_older_encodings_must_be_named() {
 fn a_count_is_read_only_if_it_has_one_meaning() {
     let read = |count: &str| reads(format!("sku;qty\nA;{count}"));
     for (texts, want) in [
-        (&["1200", "+1200", "01200", "1200.000", "1'200", "1\u{202f}200,000", "1,200.00"][..], "A at default: 1200"),
+        (
+            &["1200", "+1200", "01200", "1200.000", "1'200", "1\u{202f}200,000", "1,200.00", "1.200E+03", "１２００"][..],
+            "A at default: 1200",
+        ),
         (&["1,200,000", "1.200.000", "12,00,000", "1 200 000"], "A at default: 1200000"),
         (&["0", "-0", "0.000"], "A at default: 0"),
         (&["1,200", "1.200", "12.000"], "ambiguous"),
@@ -108,11 +111,12 @@ fn a_count_is_read_only_if_it_has_one_meaning() {
 #[test]
 fn a_problem_gives_its_row_column_and_cause() {
     for (file, want) in [
-        ("Title\r\n\r\nsku,qty\r\nA,1\r\n\r\n1.23E+12,1\r\n", "row 6, column A (sku) is 1.23E+12, a long number"),
+        ("Title\r\n\r\nsku,qty\r\nA,1\r\n\r\n1.23E+12,1\r\n", "row 6, column A (sku) is \"1.23E+12\", a long number"),
         ("sku,note,qty\rA,\"a\rb\",1\r,,2", "row 3, column A (sku) is empty"),
         ("sku,qty\nA,1\nB,x\nA,2", "not a number | row 4, column B (qty) is 2, but row 2 gives A at default another"),
         ("sku,qty\nA,1,200", "row 2, column C has a value but no heading"),
-        ("sku,qty\n#N/A,1", "spreadsheet error"),
+        ("sku,qty\n#N/A,1", "a formula's error"),
+        ("sku,qty\n1001.0,1", "a code that was saved as a number"),
         ("sku,qty,note\nA,1,\"open\nB,2,\n", "row 2 opens a quote that is never closed"),
         ("Stock\nsku;price\nA;1", r#"row 2 has no on_hand column among ["sku", "price"]"#),
         ("sku,qty,stock\nA,1,2", "column B (qty) and column C (stock) could each be on_hand"),
