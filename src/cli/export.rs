@@ -1,0 +1,41 @@
+//! `stockd stock export`: all stock as CSV, a page at a time.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+
+use super::output;
+use crate::{domain::Level, settings::Settings, stock_file::Writer};
+
+const PAGE_ITEMS: usize = 5000;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  stockd stock export > stock.csv")]
+pub struct Args {
+    /// Start with a byte-order mark, by which Excel recognises UTF-8
+    #[arg(long)]
+    bom: bool,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let engine = super::open(settings).await?;
+    let ledger = engine.ledger();
+    let mut out = io::stdout();
+    let _spinner = (!out.is_terminal()).then(|| output::progress("exporting", None));
+    if args.bom {
+        write!(out, "\u{feff}")?;
+    }
+    let mut writer = Writer::new(out)?;
+    let mut page = ledger.levels_after(None, PAGE_ITEMS).await?;
+    while let Some(last) = page.last() {
+        for stock in &page {
+            writer.write(&stock.item(), Level { on_hand: stock.on_hand, reserved: stock.reserved }, stock.sold)?;
+        }
+        page = ledger.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
+    }
+    writer.finish()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,9 @@
+//! What users bring and take away: their own events, stock files, the schemas and the settlement example.
+
+mod check;
+mod files;
+mod presets;
+mod schemas;
+mod settlement;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,110 @@
+//! The AsyncAPI document against real records and against the examples in the docs.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    events::{With, cancelled, created, paid, stock_adjusted, stock_set},
+    kafka::Record,
+    pool::Pool,
+};
+
+fn document() -> Value {
+    serde_json::from_str(include_str!("../../docs/asyncapi.json")).unwrap()
+}
+
+/// The message of a channel that accepts this payload or these headers.
+fn message_for(channel: &str, part: &str, instance: &Value) -> Result<String, Vec<String>> {
+    let mut document = document();
+    let mut errors = Vec::new();
+    for (name, message) in document["channels"][channel]["messages"].as_object().unwrap().clone() {
+        document["$ref"] = format!("{}/{part}", message["$ref"].as_str().unwrap()).into();
+        let validator = jsonschema::draft7::options().should_validate_formats(true).build(&document).unwrap();
+        match validator.validate(instance) {
+            Ok(()) => return Ok(name),
+            Err(error) => errors.push(format!("{name}: {error}")),
+        }
+    }
+    Err(errors)
+}
+
+#[track_caller]
+fn assert_valid(channel: &str, part: &str, instance: &Value) -> String {
+    message_for(channel, part, instance).unwrap_or_else(|errors| panic!("{instance}\n{errors:#?}"))
+}
+
+fn headers(record: &Record) -> Value {
+    record.headers.iter().map(|(name, _)| (name.as_str(), record.header(name))).collect()
+}
+
+fn keys(object: &Value) -> BTreeSet<&String> {
+    object.as_object().unwrap().keys().collect()
+}
+
+#[test]
+fn real_results_and_dead_letters_of_every_type_match_the_document() {
+    let pool = Pool::new("schemas").init();
+    pool.stock("TEA", 3);
+    let changes = [stock_adjusted("more", "TEA", 1), stock_set("stale", "TEA", 9).with("expected_on_hand", 99)];
+    let orders = [
+        created("sold", "TEA", 1).with("customer_id", 7).with("metadata", json!({"cart": "web"})),
+        paid("sold").with("payment_id", "P").with("payment", json!({"amount": 12.5})),
+        cancelled("sold"),
+        created("short", "TEA", 100),
+        paid("early"),
+        cancelled("gone"),
+        created("gone", "TEA", 1),
+        cancelled("late").with("reason", "timeout"),
+    ];
+    for (channel, events) in [("stock", &changes[..]), ("mixed", &orders)] {
+        events.iter().for_each(|event| drop(assert_valid(channel, "payload", event)));
+    }
+    let invalid = created("none", "TEA", 0);
+    assert!(message_for("created", "payload", &invalid).is_err());
+    pool.send(changes.into_iter().chain([invalid]));
+    pool.send_in_order(orders);
+    pool.drain();
+
+    let schemas = &document()["components"]["schemas"];
+    let mut types = BTreeSet::new();
+    for record in pool.kafka.read(&pool.topics.results) {
+        let result = record.json();
+        let message = assert_valid("results", "payload", &result);
+        assert_eq!(keys(&result), keys(&schemas[&message]["properties"]), "every field is documented");
+        assert_valid("results", "headers", &headers(&record));
+        types.insert(result["type"].to_string());
+    }
+    let documented = ["OrderResult", "ChangeResult"].map(|name| schemas[name]["properties"]["type"]["enum"].as_array());
+    assert_eq!(types, documented.into_iter().flatten().flatten().map(Value::to_string).collect());
+
+    let [letter] = &pool.dead_letters()[..] else { panic!("one event was invalid") };
+    assert_valid("deadLetters", "headers", &headers(letter));
+}
+
+#[test]
+fn the_examples_in_the_docs_match_the_document() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = fs::read_dir(root.join("docs")).unwrap().chain(fs::read_dir(root).unwrap());
+    let pages = pages.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let mut messages = BTreeSet::new();
+    for page in pages.map(|path| fs::read_to_string(path).unwrap()) {
+        // Examples also stand in shell commands, so take any object, wherever it starts.
+        for (start, _) in page.match_indices("{\"") {
+            let Some(Ok(example)) = serde_json::Deserializer::from_str(&page[start..]).into_iter::<Value>().next()
+            else {
+                continue;
+            };
+            let channel = match example["type"].as_str().unwrap_or_default() {
+                "stock.set" | "stock.adjusted" => "stock",
+                kind if kind.starts_with("stock.") => "results",
+                kind if kind.starts_with("order.") => "mixed",
+                _ => continue,
+            };
+            messages.insert(assert_valid(channel, "payload", &example));
+        }
+    }
+    let shown =
+        ["ChangeResult", "OrderCancelled", "OrderCreated", "OrderPaid", "OrderResult", "StockAdjusted", "StockSet"];
+    assert!(shown.iter().all(|name| messages.contains(*name)), "{messages:?}");
+}
