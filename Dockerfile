@@ -1,6 +1,6 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /stockd
-COPY Cargo.toml Cargo.lock ./
+COPY Cargo.toml Cargo.lock build.rs ./
 COPY src src
 COPY lua lua
 COPY migrations migrations
