@@ -20,12 +20,17 @@ pub enum Error {
     /// A server answered, but would not have us. That ends a start-up, and is an outage to a running worker.
     #[error("{0} refused access: {1}; check the user, password and certificates in {setting}", setting = .0.setting())]
     Denied(Server, String),
-    /// The settings or the command line are wrong, or `init` has not been run.
+    /// The database, its tables, the pool or a topic is missing. To a running worker, that is a restore under way.
+    #[error("{1}; check the settings, and run `stockd init`")]
+    Uninitialised(Server, String),
+    /// The settings or the command line are wrong.
     #[error("{0}")]
     Setup(String),
     /// Data was lost outside stockd, and an operator must choose how to go on.
     #[error("stopped: {0}. Run `stockd recover` to see what can be restored")]
     Stopped(String),
+    #[error("the pool was restored, recovered or made anew while this process ran; start it again")]
+    Replaced,
     /// Decisions that were not yet in MySQL have been discarded. Nobody saw them, so they can be made again.
     #[error("decisions in flight were discarded")]
     Voided,
@@ -52,7 +57,7 @@ impl Error {
     /// The server to wait for, if waiting can help.
     pub fn server(&self) -> Option<Server> {
         match self {
-            Self::Outage(server, _) | Self::Denied(server, _) => Some(*server),
+            Self::Outage(server, _) | Self::Denied(server, _) | Self::Uninitialised(server, _) => Some(*server),
             _ => None,
         }
     }

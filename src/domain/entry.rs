@@ -107,6 +107,13 @@ impl Decision {
         }
     }
 
+    pub fn order(&self) -> Option<&OrderEntry> {
+        match self {
+            Self::Order(entry) => Some(entry),
+            Self::Change(_) | Self::Lost(..) => None,
+        }
+    }
+
     pub fn movements(&self) -> impl Iterator<Item = Movement<'_>> {
         let (lines, effect, change) = match self {
             Self::Order(entry) => (entry.order.lines(), entry.effect, None),
@@ -161,6 +168,13 @@ pub struct Hash(pub u128);
 pub struct Head {
     pub seq: u64,
     pub hash: Hash,
+}
+
+impl Hash {
+    /// For what needs only to differ from every other: an identity, or the hash of entries decided in MySQL.
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().as_u128())
+    }
 }
 
 impl fmt::Display for Hash {

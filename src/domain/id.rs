@@ -1,11 +1,11 @@
 use std::{fmt, str::FromStr};
 
 use compact_str::CompactString;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// An order id, change id, SKU, location, customer or payment id: 1 to 128 bytes of text, compared as bytes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "CompactString")]
 pub struct Id(CompactString);
 
 /// Reads well after the name of the field: "order_id is empty".
@@ -42,6 +42,14 @@ impl FromStr for Id {
         } else {
             Ok(Self(text.into()))
         }
+    }
+}
+
+impl TryFrom<CompactString> for Id {
+    type Error = IdError;
+
+    fn try_from(text: CompactString) -> Result<Self, IdError> {
+        text.parse()
     }
 }
 

@@ -5,6 +5,7 @@ mod event;
 mod id;
 mod item;
 mod order;
+mod position;
 mod rules;
 mod time;
 
@@ -13,6 +14,7 @@ pub use event::{Action, Amount, Change, Event, Opaque, Source, Step};
 pub use id::{Id, IdError};
 pub use item::{Item, Level, Line, Lines, MAX_ON_HAND, Quantity};
 pub use order::{Cart, Order, Payment, Status};
+pub use position::{Offsets, Partition, reached};
 pub use rules::{Books, Conflict, Outcome};
 pub use time::Timestamp;
 

@@ -1,7 +1,7 @@
 //! The order and stock rules. Fallback and previews run on them, and the Lua is tested against them.
 
 use super::{
-    Action, Amount, Change, ChangeEntry, Decision, Effect, HashMap, Id, Item, Level, Line, MAX_ON_HAND, Order,
+    Action, Amount, Change, ChangeEntry, Decision, Effect, Event, HashMap, HashSet, Id, Item, Level, Line, MAX_ON_HAND, Order,
     OrderEntry, Payment, Reason, Shortage, Status, Step, Timestamp,
 };
 
@@ -73,6 +73,14 @@ impl Books {
             self.apply(decision);
         }
         outcome
+    }
+
+    /// Each item that deciding the events may read: their own, and those of their orders.
+    pub fn items_of<'a>(&'a self, events: &[&'a Event]) -> Vec<&'a Item> {
+        let orders = events.iter().filter_map(|event| self.orders.get(event.order_id()?));
+        let ordered = orders.flat_map(|order| order.lines()).map(|line| &line.item);
+        let items: HashSet<_> = events.iter().flat_map(|event| event.items()).chain(ordered).collect();
+        items.into_iter().collect()
     }
 
     fn has(&self, item: &Item) -> bool {

@@ -1,0 +1,24 @@
+-- change: stock.set and stock.adjusted. Each id takes effect once.
+-- Expects  equal requests to have equal bytes; the kind 'create' for a change that must leave an existing item alone
+-- Changes  the batch's working copy; only the driver writes to Redis
+-- Returns  'entry' (changed or refused), 'repeat', 'other_change' or 'exists'
+
+local MAX_ON_HAND = 1e15
+
+return function(event)
+  local earlier = event.subject.request
+  if earlier then return earlier == event.bytes and 'repeat' or 'other_change' end
+
+  local level, sets, amount, expected = batch.request_of(event)
+  if event.kind == 'create' and level.exists then return 'exists' end
+
+  -- A delta too large for a Lua number to hold exactly is far out of range either way.
+  local on_hand = sets and amount or level.on_hand + amount
+  local refusal
+  if expected and expected ~= level.on_hand then
+    refusal = 'stale'
+  elseif on_hand < 0 or on_hand > MAX_ON_HAND then
+    refusal = 'out_of_range'
+  end
+  return batch.change_level(event, level, on_hand, refusal)
+end

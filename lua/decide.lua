@@ -1,0 +1,38 @@
+-- decide: the driver. Decides a batch of events and appends one journal record, in one step.
+-- Keys     the pool's hash
+-- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL
+-- Returns  'ok', with a letter for each event decided: a very large batch is decided in part. Or, deciding nothing:
+--          'stale'      the recall is older than what Redis knows
+--          'diverged'   MySQL's head is not in the chain
+--          'unchained'  the caller's previous batch is not in the chain, so this one could overtake it
+--          'missing'    with the items whose levels are neither here nor recalled
+-- Redis does not roll a script back, so everything is read and checked before the batch's first write.
+
+local RULES = {
+  created = reserve, paid = confirm.pay, cancelled = release.cancel, timeout = release.time_out,
+  change = change, create = change,
+}
+local LETTERS = { entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c' }
+
+local now, caller = store.now(), journal.caller(ARGV[1])
+local state, refusal = journal.align(journal.load(), caller)
+if refusal then return journal.reply(refusal, now, state) end
+if caller.after and not journal.contains(state, caller.after) then return journal.reply('unchained', now, state) end
+
+local events, count = batch.open(state.head.seq, ARGV[2], ARGV[3])
+local levels_read, missing = batch.read_levels()
+if #missing > 0 then return journal.reply('missing', now, state, missing) end
+
+local outcomes = {}
+for index = 1, count do
+  local event = events[index]
+  outcomes[index] = LETTERS[RULES[event.kind](event, now)]
+end
+
+local writes, entries, subjects = batch.close()
+if #entries > 0 then journal.append(state, writes, now, levels_read, entries, subjects) end
+store.set_all(writes)
+journal.trim(state, now)
+journal.save(state)
+store.keep_for(caller.idle_expiry)
+return journal.reply('ok', now, state, { table.concat(outcomes) })

@@ -1,0 +1,6 @@
+CREATE ALGORITHM = MERGE VIEW stock_orders AS
+SELECT p.name AS pool, e.order_id, e.status, e.version, e.seq
+FROM stockd_pools p
+JOIN stockd_entries e ON e.pool_id = p.id
+LEFT JOIN stockd_entries later ON later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version
+WHERE e.order_id IS NOT NULL AND later.seq IS NULL;
