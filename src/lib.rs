@@ -1,5 +1,33 @@
+//! stockd stops an online shop from overselling: Redis decides, MySQL makes it true, and nothing leaves until it is
+//! true. The library is the `stockd` command, and [`main`] is all that it promises.
+//!
+//! Each module uses only those above it:
+//!
+//! | module | job |
+//! |---|---|
+//! | `domain` | events, orders, stock, entries and the rules; no I/O |
+//! | `error`, `settings`, `metrics`, `health`, `retry` | what every other module shares |
+//! | `wire`, `stock_file` | the formats of events, results, dead letters and spreadsheets |
+//! | `ledger`, `redis`, `kafka` | one server each |
+//! | `engine` | decides events, and makes the decisions durable |
+//! | `witness` | notices from the result topic that MySQL lost commits |
+//! | `worker` | consumes, publishes, expires holds and falls back |
+//! | `cli` | the commands |
+
 mod cli;
 mod domain;
+mod engine;
 mod error;
+mod health;
+mod kafka;
+mod ledger;
+mod metrics;
+mod redis;
+mod retry;
 mod settings;
+mod stock_file;
 mod wire;
+mod witness;
+mod worker;
+
+pub use cli::main;

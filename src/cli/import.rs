@@ -64,7 +64,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let Some(mut file) = check(&args)? else { return Ok(ExitCode::FAILURE) };
     file.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
 
-    let engine = super::open(settings).await?;
+    let engine = if args.dry_run { super::open(settings).await } else { super::open_to_write(settings).await }?;
     let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, engine: &engine, args: &args };
     if !args.dry_run {
         eprintln!("If this import is interrupted, run it again with --id {}", import.id);

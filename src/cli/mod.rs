@@ -1,1 +1,141 @@
+//! The command line. Each command has a file; this one chooses among them, and turns errors into exit codes.
+
+mod check;
+mod export;
+mod import;
+mod init;
+mod logs;
+mod mode;
+mod order;
 mod output;
+mod rebuild;
+mod run;
+mod stock;
+mod when;
+
+use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{
+    engine::Engine,
+    error::{Error, Result, Server},
+    kafka::Kafka,
+    settings::Settings,
+    witness,
+};
+
+/// Stops an online shop from overselling: Redis decides, MySQL makes it true.
+#[derive(Parser)]
+#[command(
+    name = "stockd",
+    version,
+    after_help = "Examples:
+  stockd init
+  stockd stock set TEA 100
+  stockd run
+
+Variables such as STOCKD_MYSQL__URL override the settings file.
+Exit codes: 0 success, 1 failure or findings, 2 wrong usage or settings."
+)]
+struct Cli {
+    /// The settings file, in TOML
+    #[arg(long, global = true, env = "STOCKD_CONFIG", value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create the tables and topics, and register the pool; safe to repeat
+    Init(init::Args),
+    /// Run a worker
+    Run(run::Args),
+    /// Show or change stock
+    #[command(subcommand)]
+    Stock(stock::Command),
+    /// Show orders
+    #[command(subcommand)]
+    Order(order::Command),
+    /// Show how sample events are understood; needs no servers
+    Check(check::Args),
+    /// Discard Redis's state, and warm it from MySQL
+    Rebuild(rebuild::Args),
+    /// Show or pin where decisions are made
+    Mode(mode::Args),
+    /// Print a script that completes commands in a shell
+    #[command(after_help = "Example:\n  stockd completions bash > /etc/bash_completion.d/stockd")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let error = match execute(Cli::parse()) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
+    if error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        // Whoever read the output has seen enough.
+        return ExitCode::SUCCESS;
+    }
+    logs::last_words(&output::printable(format_args!("{error:#}")));
+    match error.downcast_ref() {
+        Some(Error::Setup(_) | Error::Denied(..) | Error::Uninitialised(..)) => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+fn execute(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
+    if let Command::Completions { shell } = command {
+        return completions(shell);
+    }
+    let variables = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    let settings = Settings::load(config.as_deref(), variables)?;
+    logs::start(&settings.log);
+    rustls::crypto::ring::default_provider().install_default().ok();
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let done = runtime.block_on(dispatch(command, &settings));
+    // A call to a broker that is away may still be waiting for its timeout.
+    runtime.shutdown_background();
+    done
+}
+
+async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Init(args) => init::run(args, settings).await,
+        Command::Run(args) => run::run(args, settings).await,
+        Command::Stock(command) => stock::run(command, settings).await,
+        Command::Order(command) => order::run(command, settings).await,
+        Command::Check(args) => check::run(args, settings),
+        Command::Rebuild(args) => rebuild::run(args, settings).await,
+        Command::Mode(args) => mode::run(args, settings).await,
+        Command::Completions { shell } => completions(shell),
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "stockd", &mut script);
+    io::Write::write_all(&mut io::stdout(), &script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn open(settings: &Settings) -> Result<Engine> {
+    Engine::open(settings, Arc::default()).await
+}
+
+/// For a command that adds to the ledger, which must not be one that has lost commits. Stock can be changed while
+/// Kafka is away, so only a result topic that answers is asked.
+async fn open_to_write(settings: &Settings) -> Result<Engine> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let (engine, kafka) = (open(settings).await?, Kafka::new(settings)?);
+    engine.state().await?;
+    let reachable = tokio::time::timeout(PATIENCE, kafka.partitions([settings.topics.results.as_str()])).await;
+    match reachable.unwrap_or_else(|_| Err(Server::Kafka.outage("no answer"))) {
+        Ok(_) => witness::check(settings, &kafka, engine.ledger()).await?,
+        Err(error) => tracing::warn!("going on without comparing the ledger with the published results: {error}"),
+    }
+    Ok(engine)
+}

@@ -5,7 +5,7 @@ use super::{
     sql::{Fixed, List, Sql, sql},
 };
 use crate::{
-    domain::{Books, Decision, Entry, Event, HashMap, Head, Id, Item, Level},
+    domain::{Books, Decision, Entry, Event, HashMap, Id, Item, Level},
     error::Result,
 };
 
@@ -27,13 +27,6 @@ impl Ledger {
 }
 
 impl Locked<'_> {
-    /// Releases the lock, and says whether the ledger has that very hash at that `seq`.
-    pub async fn release_and_check(self, head: Head) -> Result<Option<Committed>> {
-        let (ledger, committed) = (self.ledger, self.state.committed);
-        self.release().await?;
-        if head == committed.head() { Ok(Some(committed)) } else { ledger.holds(head).await }
-    }
-
     pub async fn release(mut self) -> Result<()> {
         self.connection.finish(sql!("ROLLBACK")).await
     }
@@ -43,10 +36,10 @@ impl Locked<'_> {
     }
 
     /// As [`Ledger::recall`], with the level of every item.
-    pub async fn recall(&mut self, events: &[&Event]) -> Result<Option<Books>> {
-        let Some(mut books) = self.ledger.recall_with(&mut self.connection, events).await? else { return Ok(None) };
-        books.levels = self.levels(&books.items_of(events)).await?;
-        Ok(Some(books))
+    pub async fn recall(&mut self, events: &[&Event]) -> Result<(Books, usize)> {
+        let (mut books, count) = self.ledger.recall_with(&mut self.connection, events).await?;
+        books.levels = self.levels(&books.items_of(&events[..count])).await?;
+        Ok((books, count))
     }
 
     /// Adds entries that follow the head, with all that derives from them, in one round trip.

@@ -13,12 +13,23 @@ use crate::{
 const MAX_BYTES: usize = 4 << 20;
 
 impl Ledger {
-    /// The orders and changes, without levels. `None` if they are too large to hold at once: ask for fewer.
-    pub async fn recall(&self, events: &[&Event]) -> Result<Option<Books>> {
+    /// The orders and changes, without levels, of as many of the first events as are fit to hold at once.
+    /// Also returns how many those are.
+    pub async fn recall(&self, events: &[&Event]) -> Result<(Books, usize)> {
         self.recall_with(&mut self.database.connect().await?, events).await
     }
 
-    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Books>> {
+    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<(Books, usize)> {
+        let mut count = events.len();
+        loop {
+            match self.recall_all(connection, &events[..count]).await? {
+                Some(books) => return Ok((books, count)),
+                None => count = count.div_ceil(4),
+            }
+        }
+    }
+
+    async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Books>> {
         let mut books = Books::default();
         let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
         if !orders.is_empty() {

@@ -1,6 +1,6 @@
 //! Reads `redis.url`, which may name several hosts and so is not quite a URL.
 
-use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, io::tcp::TcpSettings};
 
 #[derive(Debug)]
 pub struct Address {
@@ -26,7 +26,10 @@ impl Address {
         if credentials.contains(['/', '?', '#']) {
             return None;
         }
-        let node = |host| format!("{scheme}://{credentials}{host}/{path}").into_connection_info().ok();
+        let node = |host| {
+            let node = format!("{scheme}://{credentials}{host}/{path}").into_connection_info().ok()?;
+            Some(node.set_tcp_settings(tcp_settings()))
+        };
         Some(Self { nodes: hosts.split(',').map(node).collect::<Option<_>>()?, sentinel_master })
     }
 
@@ -37,6 +40,11 @@ impl Address {
     pub fn hosts(&self) -> String {
         self.nodes.iter().map(|node| node.addr().to_string()).collect::<Vec<_>>().join(",")
     }
+}
+
+/// With Nagle's algorithm, the end of a large call waits for an acknowledgement.
+pub fn tcp_settings() -> TcpSettings {
+    TcpSettings::default().set_nodelay(true)
 }
 
 #[cfg(test)]

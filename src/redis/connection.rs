@@ -13,7 +13,7 @@ use redis::{
     sentinel::{SentinelClientBuilder, SentinelServerType},
 };
 
-use super::{address::Address, script::Script};
+use super::{address::{Address, tcp_settings}, script::Script};
 use crate::{
     error::{Error, Result, Server},
     settings::RedisSettings,
@@ -135,6 +135,7 @@ impl Connector {
             .response_timeout(CALL_TIMEOUT)
             .min_retry_wait(10)
             .max_retry_wait(200)
+            .tcp_settings(tcp_settings())
             .retries(4);
         if let Some(certificates) = &self.certificates {
             builder = builder.certs(certificates.clone());
@@ -146,6 +147,7 @@ impl Connector {
         let login = self.address.nodes[0].redis_settings();
         let sentinels = self.shuffled_nodes().into_iter().map(|node| node.addr().clone());
         let mut builder = SentinelClientBuilder::new(sentinels, master, SentinelServerType::Master)?
+            .set_client_to_redis_tcp_settings(tcp_settings())
             .set_client_to_redis_db(login.db());
         if let Some(username) = login.username() {
             builder = builder.set_client_to_redis_username(username);

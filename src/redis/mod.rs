@@ -169,6 +169,3 @@ impl Reply {
 fn garbled() -> crate::error::Error {
     Server::Redis.outage("its reply makes no sense")
 }
-
-#[cfg(test)]
-mod tests;

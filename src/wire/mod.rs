@@ -1,7 +1,11 @@
 //! What crosses Kafka: events in, results and dead letters out.
 
+mod dead_letter;
 mod input;
 mod record;
+mod result;
 
+pub use dead_letter::DeadLetter;
 pub use input::{Code, Decoder, InputSettings, Invalid};
 pub use record::{Header, Record};
+pub use result::{ResultHeaders, order, result, result_key};

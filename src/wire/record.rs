@@ -22,8 +22,17 @@ impl Record {
     }
 
     pub fn bytes(&self) -> usize {
-        let length = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
-        let headers: usize = self.headers.iter().map(|header| header.name.len() + length(&header.value)).sum();
-        length(&self.key) + length(&self.value) + headers
+        length(&self.key) + length(&self.value) + self.headers.iter().map(Header::bytes).sum::<usize>()
     }
+}
+
+impl Header {
+    /// With the two lengths that Kafka stores, so that even empty headers add up.
+    pub fn bytes(&self) -> usize {
+        2 + self.name.len() + length(&self.value)
+    }
+}
+
+fn length(bytes: &Option<Vec<u8>>) -> usize {
+    bytes.as_ref().map_or(0, Vec::len)
 }

@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use crate::domain::Id;
+use crate::domain::{Conflict, Id};
 
 /// Why a record is a dead letter.
 #[derive(
@@ -32,6 +32,10 @@ impl Invalid {
         let mut message = message.to_string().replace(char::is_control, " ");
         message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
         Self { code, message, order_id: None }
+    }
+
+    pub fn conflict(conflict: Conflict, order_id: Option<Id>) -> Self {
+        Self::new(Code::Conflict, conflict).of_order(order_id)
     }
 
     /// The start of a sentence about a field, such as "is missing", which [`Invalid::about`] completes.

@@ -1,0 +1,62 @@
+//! `stockd init`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{output::say, when::When};
+use crate::{
+    domain::Timestamp,
+    error::Error,
+    kafka::{Kafka, Point},
+    ledger::Setup,
+    settings::Settings,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd init
+  stockd init --start latest
+  stockd init --start 2026-12-25T08:00:00Z")]
+pub struct Args {
+    /// Where a new pool starts reading: earliest, latest, a time or an age. Needed if the topics hold records
+    #[arg(long, value_name = "WHEN")]
+    start: Option<When>,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let (kafka, pool) = (Kafka::new(settings)?, &settings.pool);
+    let setup = Setup::migrate(&settings.mysql).await?;
+    for topic in kafka.create_missing(&settings.topics).await? {
+        say!("created the topic {topic}")?;
+    }
+    if !setup.has_pool(pool).await? && register(&setup, &kafka, settings, args.start).await? {
+        say!("registered the pool {pool}")?;
+    } else if args.start.is_some() {
+        say!("the pool {pool} is ready, and keeps the start that it was first given")?;
+    } else {
+        say!("the pool {pool} is ready")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Option<When>) -> Result<bool> {
+    let inputs = kafka.partitions(settings.topics.inputs()).await?;
+    let mut offsets = kafka.offsets(&inputs, start.unwrap_or(When::Earliest).point()).await?;
+    if start.is_none() {
+        let ends = kafka.offsets(&inputs, Point::End).await?;
+        if let Some(used) = inputs.iter().find(|partition| offsets[partition] < ends[partition]) {
+            let topic = &used.topic;
+            let choice = "--start earliest, --start latest, or --start with a time";
+            return Err(Error::Setup(format!("{topic} already holds records; say where to begin with {choice}")).into());
+        }
+    }
+    // Results that are there already are not this pool's, even if they have its name.
+    offsets.extend(kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?);
+    let time = match start {
+        None | Some(When::Earliest) => None,
+        Some(When::Latest) => Some(Timestamp::now()),
+        Some(When::Time(time)) => Some(time),
+    };
+    Ok(setup.register(&settings.pool, time, &offsets).await?)
+}

@@ -1,0 +1,49 @@
+//! `stockd mode`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::output::{self, say};
+use crate::{ledger::Mode, settings::Settings};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd mode
+  stockd mode mysql    # before maintenance on Redis
+  stockd mode auto     # afterwards")]
+pub struct Args {
+    /// Without it, only show the mode
+    choice: Option<Choice>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    /// Decide in Redis, and wait while it is away
+    Redis,
+    /// Decide in MySQL, and leave Redis alone
+    Mysql,
+    /// Let the workers fall back and return
+    Auto,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let engine = super::open(settings).await?;
+    match args.choice {
+        Some(Choice::Redis) => engine.ledger().pin(Some(Mode::Redis)).await?,
+        Some(Choice::Mysql) => engine.ledger().pin(Some(Mode::Mysql)).await?,
+        Some(Choice::Auto) => engine.ledger().pin(None).await?,
+        None => {}
+    }
+    let state = engine.ledger().state().await?;
+    if args.json {
+        output::json(&json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}))?;
+    } else {
+        say!("{} ({}, epoch {})", state.mode, if state.pinned { "pinned" } else { "automatic" }, state.epoch)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

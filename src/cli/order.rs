@@ -1,0 +1,63 @@
+//! `stockd order`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::output::{self, Table, or_dash, say};
+use crate::{
+    domain::{Entry, Id},
+    settings::Settings,
+    wire,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show an order's status and history
+    #[command(after_help = "Example:\n  stockd order show A1")]
+    Show {
+        id: Id,
+        /// Print JSON, with the history as it was published
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+    match command {
+        Command::Show { id, json } => show(&id, json, settings).await,
+    }
+}
+
+async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
+    let history = super::open(settings).await?.ledger().history(id).await?;
+    let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
+    let order = wire::order(&settings.pool, &history).with_context(unknown)?;
+    if json { output::json(&order) } else { print(&history) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(history: &[Entry]) -> std::io::Result<()> {
+    let steps = || history.iter().filter_map(|entry| Some((entry, entry.decision.order()?)));
+    let Some((_, latest)) = steps().next_back() else { return Ok(()) };
+    let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
+    say!("{} is {}{until}\n", latest.id, latest.order.status)?;
+
+    let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source"]);
+    for (entry, step) in steps() {
+        let source = entry.source.as_ref().map(|at| format!("{}/{}@{}", at.topic, at.partition, at.offset));
+        let (kind, reason) = (entry.decision.kind(), or_dash(step.reason.map(<&str>::from)));
+        table.row(&[&step.order.version, &entry.seq, &entry.decided_at, &kind, &reason, &or_dash(source)]);
+    }
+    table.print()?;
+
+    let mut lines = Table::new(&["sku", "location", ">quantity", ">if short, available"]);
+    for line in latest.order.lines() {
+        let short = latest.shortages.iter().find(|shortage| shortage.line == *line).map(|shortage| shortage.available);
+        lines.row(&[&line.item.sku, &line.item.location, &line.quantity.get(), &or_dash(short)]);
+    }
+    if !latest.order.lines().is_empty() {
+        say!("")?;
+    }
+    lines.print()
+}

@@ -1,0 +1,45 @@
+//! `stockd run`.
+
+use std::{io, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{health::Health, settings::Settings, worker::Worker};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd run
+  STOCKD_LOG__FORMAT=json stockd --config /etc/stockd.toml run")]
+pub struct Args {
+    /// Exit once all input is handled and all results are out
+    #[arg(long)]
+    until_idle: bool,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let shutdown = on_signal()?;
+    let health = Arc::<Health>::default();
+    if let Some(worker) = shutdown.run_until_cancelled(Worker::start(settings, health)).await.transpose()? {
+        tracing::info!(pool = settings.pool, version = env!("CARGO_PKG_VERSION"), "worker is ready");
+        worker.run(args.until_idle, shutdown).await?;
+    }
+    tracing::info!("worker has stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn on_signal() -> io::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = CancellationToken::new();
+    let trigger = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("finishing the work in flight");
+        trigger.cancel();
+    });
+    Ok(shutdown)
+}

@@ -1,0 +1,126 @@
+//! `stockd stock`: one item at a time. Files are in `import` and `export`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    export, import,
+    output::{self, Table, say},
+};
+use crate::{
+    domain::{Action, Amount, Change, ChangeEntry, Decision, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
+    settings::Settings,
+    wire,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Set an item's on_hand: the units not yet sold, held ones included
+    #[command(after_help = "Examples:\n  stockd stock set TEA 100\n  stockd stock set TEA 95 --expected 97 --location north")]
+    Set {
+        sku: Id,
+        #[arg(value_parser = clap::value_parser!(i64).range(0..=MAX_ON_HAND), allow_negative_numbers = true)]
+        on_hand: i64,
+        #[command(flatten)]
+        options: ChangeOptions,
+    },
+    /// Add units to an item, or take some away
+    #[command(after_help = "Examples:\n  stockd stock adjust TEA 24 --id delivery-4\n  stockd stock adjust TEA -3")]
+    Adjust {
+        sku: Id,
+        #[arg(allow_negative_numbers = true)]
+        delta: i64,
+        #[command(flatten)]
+        options: ChangeOptions,
+    },
+    /// Show a SKU's stock at each location
+    #[command(after_help = "Example:\n  stockd stock get TEA")]
+    Get {
+        sku: Id,
+        /// Only this location
+        #[arg(long)]
+        location: Option<Id>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Read stock from a spreadsheet
+    Import(import::Args),
+    /// Print all stock as CSV
+    Export(export::Args),
+}
+
+#[derive(clap::Args)]
+pub struct ChangeOptions {
+    /// Where the item is kept
+    #[arg(long, default_value_t = Id::DEFAULT_LOCATION)]
+    location: Id,
+    /// The change takes effect once under this id, however often it is given
+    #[arg(long)]
+    id: Option<Id>,
+    /// Refuse the change unless on_hand is this now
+    #[arg(long, value_name = "ON_HAND", value_parser = clap::value_parser!(i64).range(0..=MAX_ON_HAND))]
+    expected: Option<i64>,
+    /// Print the result as it is published
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+    match command {
+        Command::Set { sku, on_hand, options } => change(sku, Amount::Set(on_hand), options, settings).await,
+        Command::Adjust { sku, delta, options } => change(sku, Amount::Adjust(delta), options, settings).await,
+        Command::Get { sku, location, json } => get(&sku, location, json, settings).await,
+        Command::Import(args) => import::run(args, settings).await,
+        Command::Export(args) => export::run(args, settings).await,
+    }
+}
+
+async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Settings) -> Result<ExitCode> {
+    let engine = super::open_to_write(settings).await?;
+    let id = options.id.map_or_else(|| format!("cli-{}", Hash::random()).parse(), Ok)?;
+    let item = Item { sku, location: options.location };
+    let change = Change { id: id.clone(), item, amount, expected_on_hand: options.expected };
+
+    // A call that fails may still have run.
+    let unsure = || format!("the change may not have been made, and is safe to try again with --id {id}");
+    let outcomes = engine.submit(&[Action::Change(change).into()]).await.with_context(unsure)?;
+    if let [Outcome::Conflict(conflict)] = outcomes[..] {
+        bail!("nothing was changed: the {conflict}");
+    }
+    let entry = engine.ledger().change(&id).await?.with_context(unsure)?;
+    let Decision::Change(ChangeEntry { change, refusal, on_hand, on_hand_delta }) = &entry.decision else {
+        bail!("entry {} is not a stock change; run `stockd reconcile --deep`", entry.seq);
+    };
+    if options.json {
+        output::json(&wire::result(&settings.pool, &entry))?;
+    }
+    let item = &change.item;
+    match refusal {
+        Some(Reason::Stale) => bail!("refused as stale: on_hand of {item} was {on_hand}, not what was expected"),
+        Some(_) => bail!("refused as out_of_range: on_hand of {item} was {on_hand}, and must stay from 0 to 10^15"),
+        None if options.json => {}
+        None if outcomes == [Outcome::Repeat] => say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)?,
+        None => say!("{item}: {on_hand} on hand ({on_hand_delta:+})")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<ExitCode> {
+    let mut stock = super::open(settings).await?.ledger().stock(sku).await?;
+    stock.retain(|stock| location.as_ref().is_none_or(|location| *location == stock.location));
+    if stock.is_empty() {
+        bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
+    }
+    if json {
+        output::json(&stock)?;
+    } else {
+        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
+        for at in &stock {
+            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
+        }
+        table.print()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

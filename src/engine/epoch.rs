@@ -1,0 +1,101 @@
+//! When Redis is wrong there is one cure: a new epoch, which voids whatever is not yet durable and wipes Redis.
+
+use std::time::{Duration, Instant};
+
+use super::Engine;
+use crate::{
+    error::Result,
+    ledger::{Mode, PoolState},
+    redis::{Batch, Caller, Chain, Refusal},
+};
+
+impl Engine {
+    /// Ends `epoch`, unless it has ended.
+    pub async fn void(&self, epoch: u64) -> Result<()> {
+        self.raise_epoch(epoch).await.map(drop)
+    }
+
+    pub(super) async fn void_because(&self, epoch: u64, fault: &str) -> Result<()> {
+        if self.raise_epoch(epoch).await? {
+            tracing::warn!(epoch, "discarded Redis's state, as {fault}; the events in flight are decided again");
+        }
+        Ok(())
+    }
+
+    async fn raise_epoch(&self, epoch: u64) -> Result<bool> {
+        // The wipe would destroy the evidence that it is MySQL that is wrong.
+        let (_, chain) = self.watching_redis(self.redis.peek()).await?;
+        if let Some(chain) = chain {
+            self.require_durable(chain).await?;
+        }
+        let raised = self.ledger.raise_epoch(epoch, chain.map_or(0, |chain| chain.epoch)).await;
+        self.forget_state();
+        raised
+    }
+
+    async fn require_durable(&self, chain: Chain) -> Result<()> {
+        match self.ledger.holds(chain.durable).await? {
+            Some(_) => Ok(()),
+            None => Err(self.ledger.stop_for_loss(chain.durable.seq, "Redis saw committed").await),
+        }
+    }
+
+    /// Does what it takes for the next call not to be refused.
+    pub(super) async fn heed(&self, refusal: Refusal, epoch: u64) -> Result<()> {
+        match refusal {
+            Refusal::Diverged(_) => self.void_because(epoch, "it lacks committed decisions").await,
+            Refusal::Stale(chain) => {
+                let state = self.state().await?;
+                if state.epoch < chain.epoch || state.head().seq < chain.durable.seq {
+                    self.void_because(state.epoch, "it is ahead of MySQL").await?;
+                }
+                Ok(())
+            }
+            Refusal::Unchained | Refusal::Missing(_) => Ok(()),
+        }
+    }
+
+    /// Tells Redis what is durable, checks that the two agree, and learns whether Redis could decide.
+    /// Returns its chain, if that counts.
+    pub async fn tick(&self, state: &PoolState) -> Result<Option<Chain>> {
+        let caller = Caller { epoch: state.epoch, head: state.head() };
+        if state.mode == Mode::Mysql || self.redis_failing_for().is_some() {
+            // A Redis that is full or read-only answers everything but this.
+            let reply = self.watching_redis(self.redis.decide(caller, None, &Batch::default())).await?;
+            self.redis_decided();
+            if let Err(Refusal::Stale(chain)) = reply {
+                self.require_durable(chain).await?;
+            }
+        }
+        if state.mode == Mode::Mysql {
+            return Ok(None);
+        }
+        match self.watching_redis(self.redis.tick(caller)).await? {
+            Ok(chain) => Ok(chain),
+            Err(refusal) => self.heed(refusal, state.epoch).await.map(|()| None),
+        }
+    }
+
+    /// Changes the mode, unless it is pinned or is that already. Returns whether it did.
+    pub async fn switch(&self, mode: Mode) -> Result<bool> {
+        let switched = self.ledger.switch(mode).await;
+        self.forget_state();
+        switched
+    }
+
+    /// Since the first call that failed after Redis last decided.
+    pub fn redis_failing_for(&self) -> Option<Duration> {
+        self.redis_failing_since.lock().unwrap().map(|since| since.elapsed())
+    }
+
+    pub(super) fn redis_decided(&self) {
+        self.redis_failing_since.lock().unwrap().take();
+    }
+
+    pub(super) async fn watching_redis<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let started = Instant::now();
+        call.await.inspect_err(|_| {
+            self.redis_failing_since.lock().unwrap().get_or_insert(started);
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Making librdkafka clients, hearing what they complain of, and getting rid of them.
+
+use std::{fmt::Display, ops::Deref, sync::Mutex};
+
+use rdkafka::{
+    ClientConfig, ClientContext,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    consumer::ConsumerContext,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+};
+
+use crate::{
+    error::{Error, Result, Server},
+    settings::KafkaSettings,
+};
+
+/// Properties that the promises depend on, or that have a setting of their own, under all their names.
+const REFUSED: &[&str] = &[
+    "acks",
+    "allow.auto.create.topics",
+    "auto.commit.enable",
+    "auto.offset.reset",
+    "bootstrap.servers",
+    "delivery.report.only.error",
+    "delivery.timeout.ms",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.gapless.guarantee",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.protocol",
+    "isolation.level",
+    "message.max.bytes",
+    "message.send.max.retries",
+    "message.timeout.ms",
+    "metadata.broker.list",
+    "partition.assignment.strategy",
+    "partitioner",
+    "queuing.strategy",
+    "request.required.acks",
+    "retries",
+    "transactional.id",
+];
+
+pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", &settings.brokers).set("client.id", "stockd");
+    config.set("allow.auto.create.topics", "false").set("socket.nagle.disable", "true");
+    config.set("socket.keepalive.enable", "true").set("reconnect.backoff.max.ms", "1000");
+    for (name, value) in &settings.properties {
+        if REFUSED.contains(&name.trim_start_matches("topic.")) {
+            return Err(Error::Setup(format!("kafka.properties: stockd must choose {name} itself; remove it")));
+        }
+        config.set(name, value.expose());
+    }
+    Ok(config)
+}
+
+pub fn create<T, C>(config: &ClientConfig, context: C) -> Result<Detached<T>>
+where
+    T: FromClientConfigAndContext<C> + Send,
+    C: ClientContext,
+{
+    let client = config.create_with_context(context).map_err(|error| {
+        Error::Setup(match error {
+            // The value may be a password.
+            KafkaError::ClientConfig(_, problem, name, value) => {
+                format!("kafka.properties: {name}: {}", problem.replace(&format!("\"{value}\""), "given"))
+            }
+            other => format!("kafka.properties: {other}"),
+        })
+    })?;
+    Ok(Detached(Some(client)))
+}
+
+/// A client that is dropped on a thread of its own, as that can hang while the brokers are away.
+pub struct Detached<T: Send + 'static>(Option<T>);
+
+impl<T: Send> Deref for Detached<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is taken only when dropped")
+    }
+}
+
+impl<T: Send> Detached<T> {
+    pub fn into_inner(mut self) -> T {
+        self.0.take().expect("it is taken only when dropped")
+    }
+}
+
+impl<T: Send> Drop for Detached<T> {
+    fn drop(&mut self) {
+        if let Some(client) = self.0.take() {
+            std::thread::spawn(move || drop(client));
+        }
+    }
+}
+
+/// Keeps librdkafka's latest word on a connection. A failed call says only that it timed out; this says why.
+#[derive(Default)]
+pub struct Complaints(Mutex<Option<(Code, String)>>);
+
+impl Complaints {
+    pub fn forget(&self) {
+        self.0.lock().unwrap().take();
+    }
+
+    pub fn explain(&self, error: &KafkaError) -> Error {
+        match (self.0.lock().unwrap().as_ref(), error.rdkafka_error_code()) {
+            (Some((code, reason)), _) => classify(*code, reason),
+            (None, Some(code)) => classify(code, code),
+            (None, None) => Server::Kafka.outage(error),
+        }
+    }
+}
+
+pub fn classify(code: Code, cause: impl Display) -> Error {
+    let cause = cause.to_string().replace(char::is_control, " ");
+    match code {
+        Code::Authentication
+        | Code::SaslAuthenticationFailed
+        | Code::TopicAuthorizationFailed
+        | Code::GroupAuthorizationFailed
+        | Code::ClusterAuthorizationFailed => Error::Denied(Server::Kafka, cause),
+        Code::SSL if cause.contains("certificate") => Error::Denied(Server::Kafka, cause),
+        _ => Error::Outage(Server::Kafka, cause),
+    }
+}
+
+/// Whether librdkafka gets over this by itself, with nothing skipped.
+pub fn is_about_connection(error: &KafkaError) -> bool {
+    matches!(
+        error,
+        KafkaError::MessageConsumption(
+            Code::BrokerTransportFailure
+                | Code::AllBrokersDown
+                | Code::Resolve
+                | Code::OperationTimedOut
+                | Code::Authentication
+                | Code::SSL
+        )
+    )
+}
+
+impl ClientContext for Complaints {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, "librdkafka: {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if let Some(code) = error.rdkafka_error_code().filter(|code| *code != Code::AllBrokersDown) {
+            *self.0.lock().unwrap() = Some((code, reason.into()));
+        }
+    }
+}
+
+impl ConsumerContext for Complaints {}

@@ -1,0 +1,87 @@
+//! Kafka: where events come from, and where results and dead letters go.
+
+mod client;
+mod membership;
+mod reader;
+mod scan;
+mod sender;
+mod topics;
+
+use std::sync::Arc;
+
+use client::{Complaints, Detached};
+pub use membership::Membership;
+use rdkafka::{ClientConfig, Offset, TopicPartitionList, consumer::BaseConsumer};
+pub use reader::{Fetched, Reader};
+pub use sender::{DeadLetterSender, ResultSender};
+pub use topics::Point;
+
+use crate::{
+    domain::{Offsets, Partition},
+    error::Result,
+    settings::Settings,
+};
+
+#[derive(Clone)]
+pub struct Kafka(Arc<Shared>);
+
+struct Shared {
+    config: ClientConfig,
+    group: String,
+    pool: String,
+    /// Asks for metadata and offsets, and sees the ends of open transactions.
+    inspector: Detached<BaseConsumer<Complaints>>,
+    /// Sees only what a reader would.
+    stable_inspector: Detached<BaseConsumer<Complaints>>,
+}
+
+impl Kafka {
+    /// Checks the settings. It does not wait for a broker.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let config = client::config(&settings.kafka)?;
+        let inspector =
+            |isolation| client::create(config.clone().set("isolation.level", isolation), Complaints::default());
+        Ok(Self(Arc::new(Shared {
+            inspector: inspector("read_uncommitted")?,
+            stable_inspector: inspector("read_committed")?,
+            group: settings.kafka.group.clone(),
+            pool: settings.pool.clone(),
+            config,
+        })))
+    }
+
+    /// The brokers and the user's properties.
+    fn config(&self) -> ClientConfig {
+        self.0.config.clone()
+    }
+
+    /// As [`Kafka::config`], over `tuning`, and under what the promises depend on.
+    fn config_with(&self, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> ClientConfig {
+        let mut config = self.config();
+        for (name, value) in tuning.iter().filter(|(name, _)| self.0.config.get(name).is_none()).chain(fixed) {
+            config.set(*name, *value);
+        }
+        config
+    }
+}
+
+fn list<'a>(positions: impl IntoIterator<Item = (&'a Partition, Offset)>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (partition, offset) in positions {
+        list.add_partition_offset(&partition.topic, partition.number, offset).expect("offsets are never negative");
+    }
+    list
+}
+
+fn list_of(offsets: &Offsets) -> TopicPartitionList {
+    list(offsets.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset.max(&0)))))
+}
+
+/// Those of the list's partitions that have a definite offset.
+fn offsets_in(list: &TopicPartitionList) -> Offsets {
+    let definite = list.elements().into_iter().filter_map(|element| match element.offset() {
+        Offset::Offset(offset) => Some((Partition { topic: element.topic().into(), number: element.partition() }, offset)),
+        _ => None,
+    });
+    definite.collect()
+}

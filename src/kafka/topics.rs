@@ -1,0 +1,153 @@
+//! Topics, their partitions and their offsets.
+
+use std::time::Duration;
+
+use rdkafka::{
+    Offset,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    consumer::{BaseConsumer, Consumer},
+    error::{KafkaResult, RDKafkaErrorCode as Code},
+};
+
+use super::{
+    Kafka,
+    client::{self, Complaints, Detached, classify},
+    list, offsets_in,
+};
+use crate::{
+    domain::{Offsets, Partition, Timestamp},
+    error::{Error, Result, Server},
+    retry::Backoff,
+    settings::Topics,
+};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
+/// Room for the largest allowed record and the headers that say what is wrong with it.
+const DEAD_LETTER_BYTES: &str = "2097152";
+
+/// A place in every partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Point {
+    Earliest,
+    /// After the last record, even one of an open transaction.
+    End,
+    /// After all that can be read now.
+    Stable,
+    /// The first record from that time on, or else `Stable`.
+    Time(Timestamp),
+}
+
+impl Kafka {
+    /// Fails if a topic does not exist.
+    pub async fn partitions(&self, topics: impl IntoIterator<Item = &str>) -> Result<Vec<Partition>> {
+        let mut partitions = Vec::new();
+        for topic in Vec::from_iter(topics) {
+            let missing = || Error::Uninitialised(Server::Kafka, format!("there is no topic {topic:?}"));
+            let count = self.partition_count(topic).await?.ok_or_else(missing)?;
+            partitions.extend((0..count).map(|number| Partition { topic: topic.into(), number }));
+        }
+        Ok(partitions)
+    }
+
+    async fn partition_count(&self, topic: &str) -> Result<Option<i32>> {
+        let name = topic.to_owned();
+        let described = self.inspect(false, move |client| {
+            let metadata = client.fetch_metadata(Some(&name), CALL_TIMEOUT)?;
+            Ok(metadata.topics().first().map(|topic| (topic.error().map(Code::from), topic.partitions().len() as i32)))
+        });
+        match described.await? {
+            Some((None, count)) => Ok(Some(count)),
+            None | Some((Some(Code::UnknownTopicOrPartition), _)) => Ok(None),
+            Some((Some(code), _)) => Err(classify(code, format_args!("topic {topic}: {code}"))),
+        }
+    }
+
+    pub async fn offsets(&self, partitions: &[Partition], point: Point) -> Result<Offsets> {
+        let (stable, time) = match point {
+            Point::Earliest => (false, Offset::Beginning),
+            Point::End => (false, Offset::End),
+            Point::Stable | Point::Time(_) => (true, Offset::End),
+        };
+        let mut offsets = self.look_up(partitions, stable, time).await?;
+        if let Some(silent) = partitions.iter().find(|partition| !offsets.contains_key(partition)) {
+            return Err(Server::Kafka.outage(format_args!("{silent} gave no offset")));
+        }
+        if let Point::Time(time) = point {
+            offsets.extend(self.look_up(partitions, true, Offset::Offset(time.0.max(0))).await?);
+        }
+        Ok(offsets)
+    }
+
+    /// As [`Kafka::offsets`], for all the partitions that the topics have now.
+    pub async fn offsets_of(&self, topics: impl IntoIterator<Item = &str>, point: Point) -> Result<Offsets> {
+        self.offsets(&self.partitions(topics).await?, point).await
+    }
+
+    async fn look_up(&self, partitions: &[Partition], stable: bool, time: Offset) -> Result<Offsets> {
+        if partitions.is_empty() {
+            return Ok(Offsets::new());
+        }
+        let times = list(partitions.iter().map(|partition| (partition, time)));
+        self.inspect(stable, move |client| {
+            let found = client.offsets_for_times(times, CALL_TIMEOUT)?;
+            found.elements().iter().try_for_each(|element| element.error())?;
+            Ok(offsets_in(&found))
+        })
+        .await
+    }
+
+    async fn inspect<T: Send + 'static>(
+        &self,
+        stable: bool,
+        call: impl FnOnce(&BaseConsumer<Complaints>) -> KafkaResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.0.clone();
+        let blocking = tokio::task::spawn_blocking(move || {
+            let client = if stable { &shared.stable_inspector } else { &shared.inspector };
+            let answer = call(client);
+            let patience = Duration::from_millis(if answer.is_ok() { 0 } else { 20 });
+            while client.poll(patience).is_some() {}
+            answer.inspect(|_| client.context().forget()).map_err(|error| client.context().explain(&error))
+        });
+        blocking.await.map_err(|error| Server::Kafka.outage(error))?
+    }
+
+    /// Creates the topics that are missing, waits until they can be used, and returns their names.
+    pub async fn create_missing<'a>(&self, topics: &'a Topics) -> Result<Vec<&'a str>> {
+        let mut missing = Vec::new();
+        for name in topics.all() {
+            if self.partition_count(name).await?.is_none() {
+                missing.push(name);
+            }
+        }
+        if missing.is_empty() {
+            return Ok(missing);
+        }
+        let new = missing.iter().map(|name| {
+            let topic = NewTopic::new(name, topics.partitions, TopicReplication::Fixed(topics.replication));
+            if *name == topics.dead_letters { topic.set("max.message.bytes", DEAD_LETTER_BYTES) } else { topic }
+        });
+        let admin: Detached<AdminClient<_>> = client::create(&self.config(), Complaints::default())?;
+        let options = AdminOptions::new().request_timeout(Some(CREATE_TIMEOUT)).operation_timeout(Some(CREATE_TIMEOUT));
+        let answers = admin.create_topics(&Vec::from_iter(new), &options).await;
+        for answer in answers.map_err(|error| admin.inner().context().explain(&error))? {
+            match answer {
+                Ok(_) | Err((_, Code::TopicAlreadyExists)) => {}
+                Err((name, code)) => {
+                    return Err(Error::Setup(format!(
+                        "Kafka would not create the topic {name}: {code}; check topics.replication, or create it yourself"
+                    )));
+                }
+            }
+        }
+        let usable = async {
+            let mut backoff = Backoff::default();
+            while self.offsets_of(missing.iter().copied(), Point::End).await.is_err() {
+                backoff.wait().await;
+            }
+        };
+        let waited = tokio::time::timeout(CREATE_TIMEOUT, usable).await;
+        waited.map(|()| missing).map_err(|_| Server::Kafka.outage("the new topics have no leaders"))
+    }
+}

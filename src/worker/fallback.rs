@@ -1,0 +1,85 @@
+//! Watches Redis, and moves the pool's decisions to MySQL and back.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::Worker;
+use crate::{
+    domain::Head,
+    error::{Result, Server},
+    ledger::{Mode, PoolState},
+};
+
+const TICK_EVERY: Duration = Duration::from_millis(250);
+
+struct Watch<'a> {
+    worker: &'a Worker,
+    healthy_since: Option<Instant>,
+    /// Redis's head at the last tick, if MySQL did not have it.
+    unsettled: Option<Head>,
+}
+
+pub async fn watch_redis(worker: Arc<Worker>) -> Result<()> {
+    let mut watch = Watch { worker: &worker, healthy_since: None, unsettled: None };
+    loop {
+        watch.tick().await.or_else(|error| worker.health.bear(error))?;
+        tokio::time::sleep(TICK_EVERY).await;
+    }
+}
+
+impl Watch<'_> {
+    async fn tick(&mut self) -> Result<()> {
+        let Worker { engine, health, .. } = self.worker;
+        let state = engine.state().await?;
+        health.answered(Server::Mysql);
+        if state.pinned && state.mode == Mode::Mysql {
+            health.answered(Server::Redis);
+            self.healthy_since = None;
+            return Ok(());
+        }
+        match engine.tick(&state).await {
+            Ok(chain) => {
+                health.answered(Server::Redis);
+                let previous = std::mem::replace(&mut self.unsettled, chain.map(|chain| chain.head));
+                self.unsettled.take_if(|head| head.seq <= state.head().seq);
+                // Its decider may be dead, and the decision should not wait for the next one to become true.
+                if let Some(head) = self.unsettled.filter(|head| previous == Some(*head)) {
+                    self.worker.trust_ledger().await?;
+                    engine.settle_head(state.epoch, head).await?;
+                }
+                self.consider_returning(&state).await
+            }
+            Err(error) if error.server() == Some(Server::Redis) => {
+                health.bear(error)?;
+                self.consider_falling_back(&state).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn consider_falling_back(&mut self, state: &PoolState) -> Result<()> {
+        let Worker { engine, settings, .. } = self.worker;
+        self.healthy_since = None;
+        engine.ledger().note_redis_failure().await?;
+        let due = settings.fallback.after.zip(engine.redis_failing_for()).is_some_and(|(after, failing)| failing >= after);
+        if due && state.mode == Mode::Redis && engine.switch(Mode::Mysql).await? {
+            tracing::warn!("deciding in MySQL until Redis is back");
+        }
+        Ok(())
+    }
+
+    /// Redis must have been well for every worker, or one that cannot reach it would fall back again.
+    async fn consider_returning(&mut self, state: &PoolState) -> Result<()> {
+        let (engine, needed) = (&self.worker.engine, self.worker.settings.fallback.return_after);
+        if self.healthy_since.get_or_insert_with(Instant::now).elapsed() >= needed
+            && state.mode == Mode::Mysql
+            && engine.ledger().redis_healthy_for().await? >= needed
+            && engine.switch(Mode::Redis).await?
+        {
+            tracing::info!("deciding in Redis again");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! Sends the ledger to the result topic, in `seq` order.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+
+use super::Worker;
+use crate::{
+    domain::{Entry, Head, Timestamp},
+    error::Result,
+    kafka::Point,
+};
+
+/// How often MySQL is asked for other processes' commits: while there have been some lately, and otherwise.
+const POLL_BUSY: Duration = Duration::from_millis(5);
+const POLL_IDLE: Duration = Duration::from_millis(50);
+const BUSY_FOR: Duration = Duration::from_secs(2);
+const MARK_EVERY: Duration = Duration::from_secs(1);
+
+type Entries = Arc<Vec<Entry>>;
+
+pub struct Publisher {
+    worker: Arc<Worker>,
+    published: Mutex<Option<Head>>,
+}
+
+/// Follows the ledger. This process's own commits come from memory; the rest are read back.
+struct Feed<'a> {
+    worker: &'a Worker,
+    commits: broadcast::Receiver<Entries>,
+    /// An own commit whose time has not come.
+    held: Option<Entries>,
+    last_read: Option<Instant>,
+}
+
+impl Publisher {
+    pub fn new(worker: Arc<Worker>) -> Self {
+        Self { worker, published: Mutex::default() }
+    }
+
+    /// The last entry that this worker knows to be delivered.
+    pub fn published(&self) -> Option<Head> {
+        *self.published.lock().unwrap()
+    }
+
+    /// Publishes what follows `seq`. After `consumed`, it ends at the last commit that this process knows of.
+    pub async fn run(self: Arc<Self>, seq: u64, consumed: CancellationToken) -> Result<()> {
+        self.worker.health.retrying(|| self.publish(seq, &consumed)).await?;
+        self.mark().await.or_else(|error| self.worker.health.bear(error))
+    }
+
+    async fn publish(&self, seq: u64, consumed: &CancellationToken) -> Result<()> {
+        let Worker { engine, kafka, settings, metrics, .. } = &*self.worker;
+        let mut sender = kafka.result_sender(&settings.topics.results)?;
+        let mut feed = Feed { worker: &self.worker, commits: engine.commits(), held: None, last_read: None };
+        let (mut seq, mut end) = (self.published().map_or(seq, |head| head.seq.max(seq)), None);
+        loop {
+            if consumed.is_cancelled() && seq >= *end.get_or_insert(engine.ledger().known().head().seq) {
+                return Ok(());
+            }
+            let runs = feed.after(seq).await?;
+            let entries = || runs.iter().flat_map(|run| run.iter()).skip_while(|entry| entry.seq <= seq);
+            let Some(last) = entries().last().map(Entry::head) else { continue };
+            sender.send(entries()).await?;
+            *self.published.lock().unwrap() = Some(last);
+
+            let now = Timestamp::now();
+            for sent in entries().filter_map(|entry| entry.source.as_ref()?.timestamp) {
+                metrics.event_to_result.observe(now.since(sent).as_secs_f64());
+            }
+            metrics.results_published.inc_by(last.seq - seq);
+            seq = last.seq;
+        }
+    }
+
+    pub async fn keep_marks(self: Arc<Self>) -> Result<()> {
+        let mut marked = None;
+        loop {
+            tokio::time::sleep(MARK_EVERY).await;
+            let published = self.published();
+            if marked != published {
+                self.worker.health.retrying(|| self.mark()).await?;
+                marked = published;
+            }
+        }
+    }
+
+    /// Notes that all results now on the topic are in the ledger: see [`crate::witness`].
+    async fn mark(&self) -> Result<()> {
+        let Worker { engine, kafka, settings, .. } = &*self.worker;
+        let ends = kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?;
+        let state = engine.state().await?;
+        self.worker.trust_ledger().await?;
+        engine.ledger().advance(&ends, state.committed).await
+    }
+}
+
+impl Feed<'_> {
+    /// Runs of entries that together continue from `seq`, or from earlier. There may be none yet.
+    async fn after(&mut self, seq: u64) -> Result<Vec<Entries>> {
+        let ledger = self.worker.engine.ledger();
+        if self.held.is_none() && self.commits.is_empty() && ledger.known().head().seq <= seq {
+            let busy = self.last_read.is_some_and(|time| time.elapsed() < BUSY_FOR);
+            let own = tokio::time::timeout(if busy { POLL_BUSY } else { POLL_IDLE }, self.commits.recv()).await;
+            self.held = own.ok().and_then(Result::ok);
+        }
+
+        let (mut runs, mut next, mut until) = (Vec::new(), seq + 1, u64::MAX);
+        while let Some(run) = self.held.take().or_else(|| self.own_commit()) {
+            let Some((first, last)) = run.first().zip(run.last()) else { continue };
+            if first.seq > next {
+                until = first.seq - 1;
+                self.held = Some(run);
+                break;
+            }
+            if last.seq >= next {
+                next = last.seq + 1;
+                runs.push(run);
+            }
+        }
+        if runs.is_empty() {
+            self.worker.trust_ledger().await?;
+            let read = ledger.entries(next..=until).await?;
+            self.last_read = read.last().map(|_| Instant::now()).or(self.last_read);
+            runs.push(Arc::new(read));
+        }
+        Ok(runs)
+    }
+
+    fn own_commit(&mut self) -> Option<Entries> {
+        // The first call fails if commits were missed, and moves on to the oldest that is left.
+        self.commits.try_recv().or_else(|_| self.commits.try_recv()).ok()
+    }
+}
