@@ -14,6 +14,9 @@
 //! | `worker` | consumes, publishes, expires holds and falls back |
 //! | `cli` | the commands |
 
+// A command's future nests those of the engine, the ledger and their clients.
+#![recursion_limit = "256"]
+
 mod cli;
 mod domain;
 mod engine;

@@ -39,7 +39,8 @@ impl Default for Metrics {
             metric
         }
         let mut registry = Registry::with_prefix("stockd");
-        let mut counters = |name, label, help| Counters { label, family: add(&mut registry, name, help, Family::default()) };
+        let mut counters =
+            |name, label, help| Counters { label, family: add(&mut registry, name, help, Family::default()) };
         let events = counters("events", "outcome", "Records that this worker handled");
         let entries = counters("entries", "type", "Ledger entries that this worker committed");
         let dead_letters = counters("dead_letters", "code", "Dead letters that this worker sent");
@@ -49,8 +50,10 @@ impl Default for Metrics {
         let event_to_result =
             histogram("event_to_result_seconds", "From an event's Kafka timestamp to its result's delivery", 0.002, 18);
         let batch_events = histogram("batch_events", "Events decided together", 1.0, 10);
-        let redis_call = histogram("redis_call_seconds", "A call of the deciding script, with its round trip", 0.00025, 14);
-        let results_published = add(&mut registry, "results_published", "Results that this worker sent", Counter::default());
+        let redis_call =
+            histogram("redis_call_seconds", "A call of the deciding script, with its round trip", 0.00025, 14);
+        let results_published =
+            add(&mut registry, "results_published", "Results that this worker sent", Counter::default());
         Self { registry, events, entries, dead_letters, results_published, event_to_result, batch_events, redis_call }
     }
 }

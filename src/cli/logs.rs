@@ -14,7 +14,9 @@ static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 pub fn start(log: &Log) {
     let layer = fmt::layer().with_writer(io::stderr).with_target(false);
     let layer = match FORMAT.get_or_init(|| log.format) {
-        LogFormat::Text => layer.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed(),
+        LogFormat::Text => {
+            layer.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed()
+        }
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
     // Other crates would repeat every retry, and at low levels may show passwords.

@@ -75,7 +75,11 @@ pub fn main() -> ExitCode {
         Ok(code) => return code,
         Err(error) => error,
     };
-    if error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    {
         // Whoever read the output has seen enough.
         return ExitCode::SUCCESS;
     }
@@ -90,7 +94,8 @@ fn execute(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
     if let Command::Completions { shell } = command {
         return completions(shell);
     }
-    let variables = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    let variables =
+        std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
     let settings = Settings::load(config.as_deref(), variables)?;
     logs::start(&settings.log);
     rustls::crypto::ring::default_provider().install_default().ok();

@@ -17,7 +17,9 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Set an item's on_hand: the units not yet sold, held ones included
-    #[command(after_help = "Examples:\n  stockd stock set TEA 100\n  stockd stock set TEA 95 --expected 97 --location north")]
+    #[command(
+        after_help = "Examples:\n  stockd stock set TEA 100\n  stockd stock set TEA 95 --expected 97 --location north"
+    )]
     Set {
         sku: Id,
         #[arg(value_parser = clap::value_parser!(i64).range(0..=MAX_ON_HAND), allow_negative_numbers = true)]
@@ -101,7 +103,9 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
         Some(Reason::Stale) => bail!("refused as stale: on_hand of {item} was {on_hand}, not what was expected"),
         Some(_) => bail!("refused as out_of_range: on_hand of {item} was {on_hand}, and must stay from 0 to 10^15"),
         None if options.json => {}
-        None if outcomes == [Outcome::Repeat] => say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)?,
+        None if outcomes == [Outcome::Repeat] => {
+            say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)?
+        }
         None => say!("{item}: {on_hand} on hand ({on_hand_delta:+})")?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,8 +1,8 @@
 //! The order and stock rules. Fallback and previews run on them, and the Lua is tested against them.
 
 use super::{
-    Action, Amount, Change, ChangeEntry, Decision, Effect, Event, HashMap, HashSet, Id, Item, Level, Line, MAX_ON_HAND, Order,
-    OrderEntry, Payment, Reason, Shortage, Status, Step, Timestamp,
+    Action, Amount, Change, ChangeEntry, Decision, Effect, Event, HashMap, HashSet, Id, Item, Level, Line, MAX_ON_HAND,
+    Order, OrderEntry, Payment, Reason, Shortage, Status, Step, Timestamp,
 };
 
 /// What became of an event. Only `Entry` changes anything.
@@ -215,3 +215,6 @@ impl Books {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -43,7 +43,7 @@ impl Engine {
     /// Does what it takes for the next call not to be refused.
     pub(super) async fn heed(&self, refusal: Refusal, epoch: u64) -> Result<()> {
         match refusal {
-            Refusal::Diverged(_) => self.void_because(epoch, "it lacks committed decisions").await,
+            Refusal::Diverged => self.void_because(epoch, "it lacks committed decisions").await,
             Refusal::Stale(chain) => {
                 let state = self.state().await?;
                 if state.epoch < chain.epoch || state.head().seq < chain.durable.seq {

@@ -15,7 +15,8 @@ impl Engine {
     pub async fn warm(&self, after: Option<&Item>) -> Result<Vec<Item>> {
         for _ in 0..ATTEMPTS {
             let state = self.state().await?;
-            let items: Vec<Item> = self.ledger.levels_after(after, PAGE_ITEMS).await?.iter().map(|s| s.item()).collect();
+            let items: Vec<Item> =
+                self.ledger.levels_after(after, PAGE_ITEMS).await?.iter().map(|s| s.item()).collect();
             let mut batch = Batch::default();
             for (item, level) in self.ledger.levels(&Vec::from_iter(&items)).await? {
                 batch.add_level(&item, Some(level));

@@ -26,11 +26,8 @@ use crate::{
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Six seconds is the shortest session that brokers allow by default. A dead worker's partitions wait that long.
-const TUNING: &[(&str, &str)] = &[
-    ("session.timeout.ms", "6000"),
-    ("heartbeat.interval.ms", "500"),
-    ("topic.metadata.refresh.interval.ms", "5000"),
-];
+const TUNING: &[(&str, &str)] =
+    &[("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500"), ("topic.metadata.refresh.interval.ms", "5000")];
 
 /// `None` until the group has answered.
 type Assignment = Option<Result<Vec<Partition>>>;
@@ -72,7 +69,9 @@ impl Kafka {
 impl Membership {
     /// Waits for an assignment other than `current`. After an error, join again.
     pub async fn assignment_after(&self, current: Option<&[Partition]>) -> Result<Vec<Partition>> {
-        let differs = |assignment: &Assignment| assignment.as_ref().is_some_and(|new| new.as_deref().ok() != current || new.is_err());
+        let differs = |assignment: &Assignment| {
+            assignment.as_ref().is_some_and(|new| new.as_deref().ok() != current || new.is_err())
+        };
         let assignment = self.assignment.clone().wait_for(differs).await.ok().and_then(|assignment| assignment.clone());
         assignment.unwrap_or_else(|| Err(Server::Kafka.outage("the worker has left its group")))
     }
@@ -94,11 +93,13 @@ impl Listener {
     fn fail_if_hopeless(&self, error: &KafkaError) {
         let hopeless = match error {
             KafkaError::MessageConsumptionFatal(_) => Server::Kafka.outage(error),
-            KafkaError::MessageConsumption(code @ (Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed)) => {
-                classify(*code, format_args!("joining kafka.group: {code}"))
-            }
+            KafkaError::MessageConsumption(
+                code @ (Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed),
+            ) => classify(*code, format_args!("joining kafka.group: {code}")),
             KafkaError::MessageConsumption(code @ (Code::InvalidSessionTimeout | Code::InconsistentGroupProtocol)) => {
-                Error::Setup(format!("cannot join kafka.group: {code}; check that only stockd uses it, and session.timeout.ms"))
+                Error::Setup(format!(
+                    "cannot join kafka.group: {code}; check that only stockd uses it, and session.timeout.ms"
+                ))
             }
             _ => return,
         };
@@ -121,7 +122,8 @@ impl ConsumerContext for Listener {
         if let Rebalance::Assign(list) = rebalance {
             // Records that come regardless are dropped.
             consumer.pause(list).ok();
-            let partitions = list.elements().into_iter().map(|at| Partition { topic: at.topic().into(), number: at.partition() });
+            let partitions =
+                list.elements().into_iter().map(|at| Partition { topic: at.topic().into(), number: at.partition() });
             let mut partitions = Vec::from_iter(partitions);
             partitions.sort_unstable();
             self.0.send_replace(Some(Ok(partitions)));

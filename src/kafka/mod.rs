@@ -80,7 +80,9 @@ fn list_of(offsets: &Offsets) -> TopicPartitionList {
 /// Those of the list's partitions that have a definite offset.
 fn offsets_in(list: &TopicPartitionList) -> Offsets {
     let definite = list.elements().into_iter().filter_map(|element| match element.offset() {
-        Offset::Offset(offset) => Some((Partition { topic: element.topic().into(), number: element.partition() }, offset)),
+        Offset::Offset(offset) => {
+            Some((Partition { topic: element.topic().into(), number: element.partition() }, offset))
+        }
         _ => None,
     });
     definite.collect()

@@ -130,7 +130,9 @@ fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
         if bindings::rd_kafka_message_headers(message.ptr(), &raw mut all) as i32 != 0 {
             return headers;
         }
-        while bindings::rd_kafka_header_get_all(all, headers.len(), &raw mut name, &raw mut value, &raw mut size) as i32 == 0 {
+        while bindings::rd_kafka_header_get_all(all, headers.len(), &raw mut name, &raw mut value, &raw mut size) as i32
+            == 0
+        {
             headers.push(Header {
                 name: CStr::from_ptr(name).to_string_lossy().into_owned(),
                 value: (!value.is_null()).then(|| std::slice::from_raw_parts(value.cast::<u8>(), size).to_vec()),

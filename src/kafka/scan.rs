@@ -33,7 +33,8 @@ impl Scan {
     pub async fn next(&mut self) -> Result<Option<Vec<Record>>> {
         while !self.ends.is_empty() {
             let silent = |_| Server::Kafka.outage(format_args!("no records came in {SILENCE:?}"));
-            let Fetched { mut records, next } = tokio::time::timeout(SILENCE, self.reader.next()).await.map_err(silent)??;
+            let Fetched { mut records, next } =
+                tokio::time::timeout(SILENCE, self.reader.next()).await.map_err(silent)??;
             records.retain(|Record { source, .. }| {
                 let partition = Partition { topic: source.topic.clone(), number: source.partition };
                 self.ends.get(&partition).is_some_and(|end| source.offset < *end)

@@ -98,8 +98,9 @@ impl ResultSender {
                 id.clear();
                 json.clear();
                 write!(id, "{}", entry.head()).expect("a string takes any write");
-                serde_json::to_writer(&mut json, &wire::result(pool, entry))
-                    .map_err(|error| Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq)))?;
+                serde_json::to_writer(&mut json, &wire::result(pool, entry)).map_err(|error| {
+                    Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq))
+                })?;
                 let headers = headers.of(entry, &id).map(|(name, value)| (name, Some(value.as_bytes())));
                 sending.add(wire::result_key(entry).map(str::as_bytes), Some(&json), headers)
             })
@@ -121,7 +122,9 @@ impl DeadLetterSender {
                 })
             });
             let failed = failed.await?;
-            let Some(largest) = failed.iter().map(|(index, _)| letters[*index].record.bytes()).max() else { return Ok(()) };
+            let Some(largest) = failed.iter().map(|(index, _)| letters[*index].record.bytes()).max() else {
+                return Ok(());
+            };
             let curable = |code| code == Code::MessageSizeTooLarge && largest > SMALLEST_DEAD_LETTER;
             if let Some((_, code)) = failed.iter().find(|(_, code)| !curable(*code)) {
                 return Err(refusal(&self.0.topic, *code));
@@ -148,7 +151,8 @@ impl Outlet {
         fill(&mut sending)?;
         let deliveries = producer.context();
         let timed_out = |_| deliveries.complaints.explain(&KafkaError::MessageProduction(Code::MessageTimedOut));
-        let failed = tokio::time::timeout(DELIVERY_TIMEOUT, deliveries.ended(sending.count)).await.map_err(timed_out)?;
+        let failed =
+            tokio::time::timeout(DELIVERY_TIMEOUT, deliveries.ended(sending.count)).await.map_err(timed_out)?;
         if failed.is_empty() {
             self.producer = Some(producer);
         }
@@ -163,7 +167,8 @@ impl Sending<'_> {
         payload: Option<&[u8]>,
         headers: impl IntoIterator<Item = (&'a str, Option<&'a [u8]>)>,
     ) -> Result<()> {
-        let headers = headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
+        let headers =
+            headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
         let record = BaseRecord { key, payload, ..BaseRecord::with_opaque_to(self.topic, self.count).headers(headers) };
         self.count += 1;
         self.producer.send(record).map_err(|(error, _)| refusal(self.topic, code_of(&error)))

@@ -27,12 +27,26 @@ const OPEN_IN_LEDGER: &str = "\
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
     /// The counts are `on_hand`, `reserved` and `sold`; `None` is no such item.
-    Level { item: Item, table: Option<[i64; 3]>, ledger: Option<[i64; 3]> },
-    OpenOrder { id: Id, in_table: bool, in_ledger: bool },
+    Level {
+        item: Item,
+        table: Option<[i64; 3]>,
+        ledger: Option<[i64; 3]>,
+    },
+    OpenOrder {
+        id: Id,
+        in_table: bool,
+        in_ledger: bool,
+    },
     /// A stock change that could be applied again, since its id is not indexed.
-    UnindexedChange { id: Id, seq: u64 },
+    UnindexedChange {
+        id: Id,
+        seq: u64,
+    },
     /// Entries are missing or extra. Nothing can mend that.
-    Count { entries: u64, head: u64 },
+    Count {
+        entries: u64,
+        head: u64,
+    },
 }
 
 impl Ledger {
@@ -71,7 +85,8 @@ impl Ledger {
             pool,
             limit
         );
-        let read = |row: &mut Columns| Some(Difference::Level { item: row.item()?, table: counts(row), ledger: counts(row) });
+        let read =
+            |row: &mut Columns| Some(Difference::Level { item: row.item()?, table: counts(row), ledger: counts(row) });
         found.extend(connection.rows(levels, read).await?);
 
         let open = sql!(
@@ -83,7 +98,9 @@ impl Ledger {
             sql!(OPEN_IN_LEDGER, pool),
             limit
         );
-        let read = |row: &mut Columns| Some(Difference::OpenOrder { id: row.parsed()?, in_table: row.flag(), in_ledger: row.flag() });
+        let read = |row: &mut Columns| {
+            Some(Difference::OpenOrder { id: row.parsed()?, in_table: row.flag(), in_ledger: row.flag() })
+        };
         found.extend(connection.rows(open, read).await?);
 
         let changes = sql!(
@@ -110,7 +127,8 @@ impl Locked<'_> {
     /// difference still holds, as long as nobody else has mended it.
     pub async fn mend(mut self, differences: &[Difference]) -> Result<()> {
         let (pool, seq) = (self.ledger.pool, self.state.head().seq);
-        let (mut statements, mut shifts, mut invented, mut orders) = (Sql::default(), Vec::new(), Vec::new(), Vec::new());
+        let (mut statements, mut shifts, mut invented, mut orders) =
+            (Sql::default(), Vec::new(), Vec::new(), Vec::new());
         for difference in differences {
             match difference {
                 Difference::Level { item, table, ledger } => {

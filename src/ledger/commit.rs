@@ -21,7 +21,8 @@ impl Ledger {
     pub async fn lock(&self) -> Result<Locked<'_>> {
         let mut connection = self.database.connect().await?;
         connection.in_transaction = true;
-        let state = self.read_state(&mut connection, Fixed("SET wait_timeout = 5; BEGIN;"), Fixed("FOR UPDATE")).await?;
+        let state =
+            self.read_state(&mut connection, Fixed("SET wait_timeout = 5; BEGIN;"), Fixed("FOR UPDATE")).await?;
         Ok(Locked { ledger: self, connection, state })
     }
 }
@@ -50,7 +51,10 @@ impl Locked<'_> {
         move_levels(&mut statements, pool, entries);
         track_open_orders(&mut statements, pool, entries);
         index_changes(&mut statements, pool, entries);
-        statements.push("UPDATE stockd_pools SET head_seq = ?, head_hash = ? WHERE id = ?; COMMIT", &[&head.seq, &head.hash, &pool]);
+        statements.push(
+            "UPDATE stockd_pools SET head_seq = ?, head_hash = ? WHERE id = ?; COMMIT",
+            &[&head.seq, &head.hash, &pool],
+        );
         self.connection.finish(statements).await?;
         Ok(self.ledger.learn(head))
     }
@@ -102,7 +106,8 @@ fn track_open_orders(statements: &mut Sql, pool: u32, entries: &[Entry]) {
             closed.push(&decided.id);
         }
         if decided.order.status.is_open() {
-            opened.insert(&decided.id, (decided.order.status, decided.expires_at.unwrap_or(entry.decided_at), entry.seq));
+            opened
+                .insert(&decided.id, (decided.order.status, decided.expires_at.unwrap_or(entry.decided_at), entry.seq));
         }
     }
     close_orders(statements, pool, &closed);

@@ -170,7 +170,10 @@ impl Connection<'_> {
     }
 
     pub async fn row<T>(&mut self, sql: Sql, read: impl FnMut(&mut Columns) -> Option<T>) -> Result<T> {
-        self.rows(sql, read).await?.pop().ok_or(Error::Uninitialised(Server::Mysql, "the pool is not registered".into()))
+        self.rows(sql, read)
+            .await?
+            .pop()
+            .ok_or(Error::Uninitialised(Server::Mysql, "the pool is not registered".into()))
     }
 
     /// Keeps rows until they pass `max_bytes`, and says whether those were all.
@@ -267,6 +270,8 @@ impl<'a> Columns<'a> {
         use sqlx::Column;
         let column = self.row.columns().get(self.next.saturating_sub(1)).map_or("?", Column::name);
         let first = Columns { row: self.row, next: 0, bytes: 0 }.text().unwrap_or("?");
-        Error::Corrupt(format!("MySQL holds a row that stockd cannot read: it starts with {first:?}; see column {column}"))
+        Error::Corrupt(format!(
+            "MySQL holds a row that stockd cannot read: it starts with {first:?}; see column {column}"
+        ))
     }
 }

@@ -47,7 +47,11 @@ impl Ledger {
         self.read_levels(&mut self.database.connect().await?, items).await
     }
 
-    pub(super) async fn read_levels(&self, connection: &mut Connection<'_>, items: &[&Item]) -> Result<HashMap<Item, Level>> {
+    pub(super) async fn read_levels(
+        &self,
+        connection: &mut Connection<'_>,
+        items: &[&Item],
+    ) -> Result<HashMap<Item, Level>> {
         if items.is_empty() {
             return Ok(HashMap::default());
         }

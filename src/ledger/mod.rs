@@ -44,7 +44,9 @@ pub struct Ledger {
 pub struct Committed(Head);
 
 /// Where decisions are made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr, serde::Serialize,
+)]
 #[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -97,8 +99,8 @@ impl Ledger {
         schema::require_current(&database).await?;
         let query = sql!("SELECT id, identity, head_seq, head_hash FROM stockd_pools WHERE name = ?", settings.pool);
         let found = database.rows(query, |row| Some((row.parsed()?, row.hash()?, row.head()?))).await?.pop();
-        let (pool, identity, head) =
-            found.ok_or_else(|| Error::Uninitialised(Server::Mysql, format!("there is no pool {:?}", settings.pool)))?;
+        let (pool, identity, head) = found
+            .ok_or_else(|| Error::Uninitialised(Server::Mysql, format!("there is no pool {:?}", settings.pool)))?;
         Ok(Self { database, pool, identity, known: Mutex::new(head) })
     }
 

@@ -61,7 +61,9 @@ impl Ledger {
 
     /// The time that `init` was told to start from. `None` is the earliest.
     pub async fn start_time(&self) -> Result<Option<Timestamp>> {
-        self.database.row(sql!("SELECT start_ms FROM stockd_pools WHERE id = ?", self.pool), |row| Some(row.time())).await
+        self.database
+            .row(sql!("SELECT start_ms FROM stockd_pools WHERE id = ?", self.pool), |row| Some(row.time()))
+            .await
     }
 
     /// Notes where new partitions start. Known ones keep their start.

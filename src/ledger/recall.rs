@@ -19,7 +19,11 @@ impl Ledger {
         self.recall_with(&mut self.database.connect().await?, events).await
     }
 
-    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<(Books, usize)> {
+    pub(super) async fn recall_with(
+        &self,
+        connection: &mut Connection<'_>,
+        events: &[&Event],
+    ) -> Result<(Books, usize)> {
         let mut count = events.len();
         loop {
             match self.recall_all(connection, &events[..count]).await? {

@@ -23,7 +23,8 @@ pub const COLUMNS: Fixed = Fixed(columns!());
 /// What [`write`] writes, after the pool.
 pub const INSERT: &str = concat!("INSERT INTO stockd_entries (pool_id, type, ", columns!(), ") VALUES ");
 /// What [`read_order`] reads.
-pub const ORDER_COLUMNS: Fixed = Fixed("movements, order_id, version, status, customer_id, metadata, payment_id, payment");
+pub const ORDER_COLUMNS: Fixed =
+    Fixed("movements, order_id, version, status, customer_id, metadata, payment_id, payment");
 
 /// SKU, location, quantity, and the deltas of `on_hand`, `reserved` and `sold`.
 type StoredMovement = (Id, Id, i64, i64, i64, i64);
@@ -100,8 +101,10 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
         }
         (None, Some(id)) => {
             let order = read_order_state(row, movements)?;
-            let stored: Vec<StoredShortage> = detail.map_or(Some(Vec::new()), |text| serde_json::from_str(text).ok())?;
-            let shortage = |(number, available)| Some(Shortage { line: Line::clone(order.lines().get(number)?), available });
+            let stored: Vec<StoredShortage> =
+                detail.map_or(Some(Vec::new()), |text| serde_json::from_str(text).ok())?;
+            let shortage =
+                |(number, available)| Some(Shortage { line: Line::clone(order.lines().get(number)?), available });
             let shortages = stored.into_iter().map(shortage).collect::<Option<_>>()?;
             let (previous_status, expires_at) = (row.parsed(), row.time());
             Decision::Order(OrderEntry { id, order, previous_status, reason, effect, shortages, expires_at })

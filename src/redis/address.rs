@@ -62,7 +62,8 @@ mod tests {
 
     #[test]
     fn other_text_is_refused() {
-        for url in ["localhost:6379", "http://host", "redis+sentinel://host:26379", "redis://u:12/34@host", "redis://"] {
+        for url in ["localhost:6379", "http://host", "redis+sentinel://host:26379", "redis://u:12/34@host", "redis://"]
+        {
             assert!(Address::parse(url).is_none(), "{url}");
         }
     }

@@ -13,7 +13,10 @@ use redis::{
     sentinel::{SentinelClientBuilder, SentinelServerType},
 };
 
-use super::{address::{Address, tcp_settings}, script::Script};
+use super::{
+    address::{Address, tcp_settings},
+    script::Script,
+};
 use crate::{
     error::{Error, Result, Server},
     settings::RedisSettings,
@@ -73,7 +76,8 @@ impl Connector {
             }
             if unknown(&reply) {
                 // While the slot moves, the key is on a node that only a command with the key is sent on to.
-                reply = connection.send(key, redis::cmd("EVAL").arg(script.source).arg(1).arg(key).arg(arguments)).await;
+                reply =
+                    connection.send(key, redis::cmd("EVAL").arg(script.source).arg(1).arg(key).arg(arguments)).await;
             }
             reply
         })
@@ -162,7 +166,8 @@ impl Connector {
             builder = builder.set_client_to_sentinel_password(password.expose());
         }
         if self.address.uses_tls() {
-            builder = builder.set_client_to_redis_tls_mode(TlsMode::Secure).set_client_to_sentinel_tls_mode(TlsMode::Secure);
+            builder =
+                builder.set_client_to_redis_tls_mode(TlsMode::Secure).set_client_to_sentinel_tls_mode(TlsMode::Secure);
         }
         if let Some(certificates) = &self.certificates {
             builder = builder

@@ -47,7 +47,7 @@ pub struct Chain {
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
     Stale(Chain),
-    Diverged(Chain),
+    Diverged,
     Unchained,
     Missing(Vec<Item>),
 }
@@ -156,11 +156,11 @@ impl Reply {
         Ok(Some(match (self.verdict.as_str(), self.chain) {
             ("ok", _) => return Ok(None),
             ("stale", Some(chain)) => Refusal::Stale(chain),
-            ("diverged", Some(chain)) => Refusal::Diverged(chain),
+            ("diverged", _) => Refusal::Diverged,
             ("unchained", _) => Refusal::Unchained,
-            ("missing", _) => {
-                Refusal::Missing(self.payload.iter().map(|field| codec::item(field).ok_or_else(garbled)).collect::<Result<_>>()?)
-            }
+            ("missing", _) => Refusal::Missing(
+                self.payload.iter().map(|field| codec::item(field).ok_or_else(garbled)).collect::<Result<_>>()?,
+            ),
             _ => return Err(garbled()),
         }))
     }
@@ -169,3 +169,6 @@ impl Reply {
 fn garbled() -> crate::error::Error {
     Server::Redis.outage("its reply makes no sense")
 }
+
+#[cfg(test)]
+mod tests;

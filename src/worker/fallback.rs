@@ -63,7 +63,8 @@ impl Watch<'_> {
         let Worker { engine, settings, .. } = self.worker;
         self.healthy_since = None;
         engine.ledger().note_redis_failure().await?;
-        let due = settings.fallback.after.zip(engine.redis_failing_for()).is_some_and(|(after, failing)| failing >= after);
+        let due =
+            settings.fallback.after.zip(engine.redis_failing_for()).is_some_and(|(after, failing)| failing >= after);
         if due && state.mode == Mode::Redis && engine.switch(Mode::Mysql).await? {
             tracing::warn!("deciding in MySQL until Redis is back");
         }

@@ -54,7 +54,8 @@ impl Worker {
             }
             kafka.partitions(settings.topics.all()).await?;
             let (settings, kafka, health, metrics) = (settings.clone(), kafka.clone(), health.clone(), metrics.clone());
-            let worker = Self { settings, engine, kafka, health, metrics, decoder: decoder.clone(), witnessed: None.into() };
+            let worker =
+                Self { settings, engine, kafka, health, metrics, decoder: decoder.clone(), witnessed: None.into() };
             worker.trust_ledger().await.map(|()| Arc::new(worker))
         };
         let mut backoff = Backoff::default();

@@ -1,0 +1,158 @@
+//! The Lua against the Rust rules, on real Redis.
+
+#[path = "../../tests/support/servers.rs"]
+mod servers;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::domain::{
+    Action, Amount, Books, Cart, Change, Event, HashSet, Id, Line, Lines, MAX_ON_HAND, Opaque, Payment, Quantity,
+    Source, Step,
+};
+
+/// Ids that Lua could mistake for numbers, patterns or each other.
+const ODD_IDS: [&str; 6] = ["007", "7", "1e3", "18446744073709551616", "%s \"'\\", "茶"];
+
+fn connect() -> Redis {
+    let variables = [("STOCKD_REDIS__URL".into(), servers::redis_url())];
+    let settings = Settings::parse("pool = 'lua-test'\n[redis]\nidle_expiry = '1m'", variables).unwrap();
+    Redis::new(&settings, Hash::random()).unwrap()
+}
+
+fn id(random: &mut Rng, among: usize) -> Id {
+    let number = random.usize(..among);
+    ODD_IDS.get(number).map_or(format!("id-{number}"), |odd| odd.to_string()).parse().unwrap()
+}
+
+fn maybe<T>(random: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
+    random.bool().then(|| make(random))
+}
+
+fn item(random: &mut Rng) -> Item {
+    Item { sku: id(random, 5), location: id(random, 2) }
+}
+
+fn opaque(random: &mut Rng) -> Opaque {
+    Opaque(format!(r#"{{"amount":{}.50,"note":"\u0000é"}}"#, random.u64(..)).into())
+}
+
+fn change(random: &mut Rng) -> Change {
+    let id = id(random, 80);
+    // An id mostly keeps its meaning, so that there are repeats as well as conflicts.
+    let random = &mut Rng::with_seed(
+        id.as_str().bytes().fold(random.u64(..8) / 7, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into())),
+    );
+    let amount = match random.u8(..12) {
+        0 => Amount::Set(MAX_ON_HAND - random.i64(0..2)),
+        1 => Amount::Adjust([i64::MIN, i64::MAX, MAX_ON_HAND][random.usize(..3)]),
+        2..7 => Amount::Set(random.i64(0..8)),
+        _ => Amount::Adjust(random.i64(-4..8)),
+    };
+    Change { id, item: item(random), amount, expected_on_hand: (random.u8(..5) == 0).then(|| random.i64(0..3)) }
+}
+
+fn created(random: &mut Rng, order: &Id) -> Step {
+    let seed = order.as_str().bytes().map(u64::from).sum::<u64>() + random.u64(..8) / 7;
+    let basket = &mut Rng::with_seed(seed);
+    let lines = (0..basket.usize(..4)).map(|_| {
+        let units = if basket.u8(..20) == 0 { Quantity::MAX / 4 } else { basket.i64(1..4) };
+        Line { item: item(basket), quantity: Quantity::new(units).unwrap() }
+    });
+    let lines = Lines::sum(lines.collect()).unwrap();
+    let cart = Cart { lines, customer_id: maybe(random, |random| id(random, 9)), metadata: maybe(random, opaque) };
+    Step::Created { cart, hold: Duration::from_secs(random.u64(1..3_000_000)) }
+}
+
+fn event(random: &mut Rng) -> Event {
+    let order = id(random, 90);
+    let action = match random.u8(..20) {
+        0..3 => Action::Change(change(random)),
+        3 => Action::Create(change(random)),
+        4..11 => Action::Order(order.clone(), created(random, &order)),
+        11..16 => {
+            let payment = Payment { id: maybe(random, |random| id(random, 2)), details: maybe(random, opaque) };
+            Action::Order(order, Step::Paid(payment))
+        }
+        16..18 => Action::Order(order, Step::Cancelled { restock: random.bool() }),
+        _ => Action::Order(order, Step::Timeout),
+    };
+    let source = maybe(random, |random| Source {
+        topic: "orders".into(),
+        partition: random.i32(0..),
+        offset: random.i64(0..),
+        timestamp: maybe(random, |random| Timestamp(random.i64(..))),
+    });
+    Event { action, source }
+}
+
+/// The events, with all that `books` knows about them.
+fn batch(events: &[Event], books: &Books) -> Batch {
+    let mut batch = Batch::default();
+    events.iter().for_each(|event| batch.add_event(event));
+    books.orders.iter().for_each(|(id, order)| batch.add_order(id, order));
+    books.changes.values().for_each(|change| batch.add_change(change));
+    for item in books.items_of(&Vec::from_iter(events)) {
+        batch.add_level(item, books.levels.get(item).copied());
+    }
+    batch
+}
+
+#[tokio::test]
+async fn the_lua_decides_as_the_rust_rules_do() {
+    let mut seen = HashSet::default();
+    for seed in 0..40 {
+        let (redis, random, mut books) = (connect(), &mut Rng::with_seed(seed), Books::default());
+        let mut caller = Caller { epoch: 1, head: Head { seq: 0, hash: Hash(1) } };
+        for _ in 0..12 {
+            // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
+            caller.epoch += u64::from(random.u8(..3) == 0);
+            let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
+            let (head, outcomes) = redis.decide(caller, None, &batch(&events, &books)).await.unwrap().unwrap();
+            let record = redis.journal(caller.head.seq).await.unwrap().pop();
+            for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
+                assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
+            }
+            let entries = record.map_or(Vec::new(), |record| record.entries);
+            let now = entries.first().map_or(Timestamp(0), |entry| entry.decided_at);
+
+            let mut entries = entries.into_iter();
+            assert_eq!(outcomes.len(), events.len());
+            for (event, outcome) in events.iter().zip(outcomes) {
+                let (want, decision) = books.decide(&event.action, now).split();
+                assert_eq!(outcome, want, "seed {seed}: {event:?}");
+                seen.insert(decision.as_ref().map_or(format!("{want:?}"), |decision| decision.kind().into()));
+                if let Some(decision) = decision {
+                    let entry = entries.next().unwrap();
+                    assert_eq!(entry.seq, caller.head.seq + 1, "seed {seed}");
+                    assert_eq!((&entry.decision, &entry.source), (&decision, &event.source), "seed {seed}");
+                    caller.head = entry.head();
+                }
+            }
+            assert_eq!((entries.next(), head), (None, caller.head), "seed {seed}");
+        }
+        redis.discard().await.unwrap();
+    }
+    assert_eq!(seen.len(), 15, "ten types of entry and five other outcomes: {seen:?}");
+}
+
+#[tokio::test]
+async fn the_script_refuses_what_could_be_wrong() {
+    let (redis, start) = (connect(), Head { seq: 0, hash: Hash(1) });
+    let timeout = batch(&[Action::Order("A1".parse().unwrap(), Step::Timeout).into()], &Books::default());
+    let decide = async |epoch, head, after, batch| redis.decide(Caller { epoch, head }, after, batch).await.unwrap();
+    let (first, _) = decide(2, start, None, &timeout).await.unwrap();
+    let other = Head { hash: Hash(2), ..first };
+
+    assert!(matches!(decide(1, start, None, &timeout).await, Err(Refusal::Stale(_))));
+    assert!(matches!(decide(2, other, None, &timeout).await, Err(Refusal::Diverged)));
+    assert_eq!(decide(2, start, Some(other), &timeout).await, Err(Refusal::Unchained));
+    assert_eq!(decide(2, first, Some(first), &timeout).await, Ok((first, vec![Outcome::Repeat])));
+    // MySQL has lost what Redis saw committed, so not even a new epoch may wipe that.
+    assert!(matches!(decide(3, start, None, &timeout).await, Err(Refusal::Stale(_))));
+
+    let (mut no_level, change) = (Batch::default(), change(&mut Rng::with_seed(1)));
+    no_level.add_event(&Action::Change(change.clone()).into());
+    assert_eq!(decide(2, first, None, &no_level).await, Err(Refusal::Missing(vec![change.item])));
+    redis.discard().await.unwrap();
+}
