@@ -11,6 +11,7 @@
 //! | `ledger`, `redis`, `kafka` | one server each |
 //! | `engine` | decides events, and makes the decisions durable |
 //! | `witness` | notices from the result topic that MySQL lost commits |
+//! | `reconcile`, `recover` | find and mend differences between the servers; end a stop |
 //! | `worker` | consumes, publishes, expires holds and falls back |
 //! | `cli` | the commands |
 
@@ -25,6 +26,8 @@ mod health;
 mod kafka;
 mod ledger;
 mod metrics;
+mod reconcile;
+mod recover;
 mod redis;
 mod retry;
 mod settings;

@@ -9,6 +9,8 @@ mod mode;
 mod order;
 mod output;
 mod rebuild;
+mod reconcile;
+mod recover;
 mod run;
 mod stock;
 mod when;
@@ -62,6 +64,10 @@ enum Command {
     Check(check::Args),
     /// Discard Redis's state, and warm it from MySQL
     Rebuild(rebuild::Args),
+    /// Compare Redis with MySQL, and the derived tables with the ledger
+    Reconcile(reconcile::Args),
+    /// After a stop: restore entries from the result topic, and go on
+    Recover(recover::Args),
     /// Show or pin where decisions are made
     Mode(mode::Args),
     /// Print a script that completes commands in a shell
@@ -115,6 +121,8 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitC
         Command::Order(command) => order::run(command, settings).await,
         Command::Check(args) => check::run(args, settings),
         Command::Rebuild(args) => rebuild::run(args, settings).await,
+        Command::Reconcile(args) => reconcile::run(args, settings).await,
+        Command::Recover(args) => recover::run(args, settings).await,
         Command::Mode(args) => mode::run(args, settings).await,
         Command::Completions { shell } => completions(shell),
     }

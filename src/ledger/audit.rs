@@ -7,15 +7,14 @@ use super::{
     Ledger, Locked,
     commit::{Shift, close_orders, shift_levels},
     database::Columns,
-    positions,
     sql::{Fixed, List, Sql, sql},
 };
 use crate::{
-    domain::{Hash, Id, Item, Offsets},
+    domain::{Id, Item},
     error::Result,
 };
 
-const AUDIT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
+pub(super) const AUDIT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 
 /// The pool's open orders, as `stockd_open_orders` should have them.
 const OPEN_IN_LEDGER: &str = "\
@@ -47,6 +46,12 @@ pub enum Difference {
         entries: u64,
         head: u64,
     },
+}
+
+impl Difference {
+    pub fn can_be_mended(&self) -> bool {
+        !matches!(self, Self::Count { .. })
+    }
 }
 
 impl Ledger {
@@ -157,7 +162,7 @@ impl Locked<'_> {
     }
 
     /// Makes `stockd_open_orders` agree with the ledger about these orders.
-    fn reopen(&self, statements: &mut Sql, orders: &[&Id]) {
+    pub(super) fn reopen(&self, statements: &mut Sql, orders: &[&Id]) {
         let pool = self.ledger.pool;
         close_orders(statements, pool, orders);
         for orders in orders.chunks(1000) {
@@ -166,20 +171,5 @@ impl Locked<'_> {
                 &[&sql!(OPEN_IN_LEDGER, pool), &List(orders)],
             );
         }
-    }
-
-    /// Ends a stop. The new identity makes Redis's memory of the lost commits, and any worker that shares it, obsolete.
-    /// `offsets` may move back, and `unsure` are orders whose histories have gaps.
-    pub async fn resume(mut self, offsets: &Offsets, unsure: &[&Id]) -> Result<()> {
-        let pool = self.ledger.pool;
-        let mut statements = Sql::default();
-        self.reopen(&mut statements, unsure);
-        statements.push(
-            "?; UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
-             UPDATE stockd_pools SET identity = ?, epoch = epoch + 1, stop_reason = NULL, stop_seq = 0 WHERE id = ?; \
-             COMMIT",
-            &[&positions::update(pool, offsets, "?", sql!("TRUE")), &pool, &Hash::random(), &pool],
-        );
-        self.connection.finish(statements).await
     }
 }

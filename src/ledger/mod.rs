@@ -9,6 +9,7 @@ mod levels;
 mod positions;
 mod progress;
 mod recall;
+mod recovery;
 mod rows;
 mod schema;
 mod sql;
@@ -20,6 +21,7 @@ pub use commit::Locked;
 use database::{Connection, Database};
 pub use levels::Stock;
 pub use positions::Positions;
+pub use recovery::Version;
 pub use schema::Setup;
 use sql::{Fixed, NOW, Sql, sql};
 

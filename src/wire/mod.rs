@@ -4,8 +4,10 @@ mod dead_letter;
 mod input;
 mod record;
 mod result;
+mod result_reader;
 
 pub use dead_letter::DeadLetter;
 pub use input::{Code, Decoder, InputSettings, Invalid};
 pub use record::{Header, Record};
 pub use result::{ResultHeaders, order, result, result_key};
+pub use result_reader::read_result;

@@ -7,6 +7,7 @@ mod expire;
 mod fallback;
 mod idle;
 mod publish;
+mod reconcile;
 mod session;
 mod turn;
 

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, expire, publish::Publisher};
+use super::{Worker, expire, publish::Publisher, reconcile};
 use crate::{
     domain::Hash,
     error::{Result, Server},
@@ -56,6 +56,7 @@ impl Turn {
         publishing.spawn(self.publisher.clone().run(published, consumed.clone()));
         duties.spawn(self.publisher.clone().keep_marks());
         duties.spawn(expire::run(self.worker.clone(), consumed.clone()));
+        duties.spawn(reconcile::run(self.worker.clone()));
         loop {
             let ended = tokio::select! {
                 Some(ended) = publishing.join_next() => ended,

@@ -11,6 +11,7 @@ mod init;
 mod input;
 mod limits;
 mod outcomes;
+mod reconcile;
 mod redis_state;
 mod results;
 mod sale;

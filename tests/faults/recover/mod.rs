@@ -1,14 +1,17 @@
 //! The two stops, and `stockd recover` as the way on.
 
+mod losses;
+
 use std::ops::Range;
 
 use rdkafka::admin::AdminOptions;
 use rdkafka::{Offset, TopicPartitionList};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::checker::History;
+use crate::sale::Sale;
 use crate::servers::{Backup, Link, Mysql, Proxy, heavy_turn};
-use crate::support::events::{created, paid};
+use crate::support::events::{cancelled, created, paid};
 use crate::support::kafka::Record;
 use crate::support::pool::{Level, Pool};
 use crate::support::process::Output;
@@ -62,6 +65,17 @@ fn delete_before(pool: &Pool, topic: &str, partition: i32, offset: i64) {
     deleted.elements()[0].error().unwrap();
 }
 
+/// Runs a recovery that fails at the first write of the given kind for which `condition` holds.
+#[track_caller]
+fn interrupt_recovery(pool: &Pool, write: &str, condition: &str) {
+    let fail = "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'interrupted'";
+    pool.database
+        .rows(&format!("CREATE TRIGGER interrupt BEFORE {write} FOR EACH ROW IF {condition} THEN {fail}; END IF"));
+    let output = pool.run(&["recover", "--accept-loss", "--execute"]).expect_code(1);
+    assert!(output.stderr.contains("interrupted"), "{output:?}");
+    pool.database.rows("DROP TRIGGER interrupt");
+}
+
 /// The cases share a server, since one is slow to start.
 #[test]
 fn after_mysql_is_restored_from_a_backup() {
@@ -70,7 +84,13 @@ fn after_mysql_is_restored_from_a_backup() {
     let pool = |label| Pool::on(Servers { mysql: mysql.url(), ..Servers::shared() }, label);
     running_workers_stop_and_sold_units_stay_sold(pool("restored"), &mysql);
     the_result_topic_alone_reveals_the_loss(pool("restored-cold").init(), &mysql);
-    a_gap_in_the_results_must_be_accepted(pool("restored-gap").with("topics.partitions", "1").init(), &mysql);
+    every_kind_of_entry_comes_back_as_it_was(Sale::prepare(pool("restored-sale")), &mysql);
+    an_order_of_untracked_skus_keeps_its_items(pool("untracked").with("input.untracked_skus", "POST").init(), &mysql);
+    let pool = |label| pool(label).with("topics.partitions", "1").init();
+    losses::a_gap_in_the_results_must_be_accepted(pool("gap"), &mysql);
+    losses::later_entries_prove_what_lost_ones_moved(pool("proof"), &mysql);
+    losses::a_result_whose_seq_was_taken_still_counts(pool("displaced"), &mysql);
+    losses::entries_that_were_never_published_are_reported(pool("unpublished"), &mysql);
 }
 
 fn running_workers_stop_and_sold_units_stay_sold(pool: Pool, mysql: &Mysql) {
@@ -103,37 +123,54 @@ fn the_result_topic_alone_reveals_the_loss(pool: Pool, mysql: &Mysql) {
     assert_recovers_everything(&pool, &published);
 }
 
-fn a_gap_in_the_results_must_be_accepted(pool: Pool, mysql: &Mysql) {
+fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     let worker = pool.worker();
-    pool.stock("TEA", 10);
-    sell(&pool, 0..4);
+    let sale = Sale::with_load(&pool, 2, 1500);
     let backup = mysql.back_up(&pool.database.name);
-    sell(&pool, 4..5);
-    let gap_end = pool.kafka.end_offsets(&pool.topics.results)[0];
-    sell(&pool, 5..10);
-    worker.stop();
-    let published = pool.results();
+    pool.wait_for_entries(pool.head() + 5000);
+    let entries = sale.finish(&pool, [worker]).ledger.len();
+    let open_orders = || pool.database.rows("SELECT * FROM stockd_open_orders ORDER BY order_id");
+    let open = open_orders();
 
     mysql.restore(&backup);
-    delete_before(&pool, &pool.topics.results, 0, gap_end);
+    let restored_to = pool.head();
+    interrupt_recovery(&pool, "INSERT ON stockd_entries", &format!("NEW.seq = {entries}"));
+    assert!((restored_to + 1..entries as u64).contains(&pool.head()));
     assert_stopped(pool.run(&["run"]));
-    let refusal = pool.run(&["recover", "--execute"]).expect_code(1);
-    assert!(format!("{}{}", refusal.stdout, refusal.stderr).contains("--accept-loss"), "{refusal:?}");
-    assert_eq!(pool.head(), 9);
+    let report = pool.ok(&["recover", "--execute", "--json"]).json();
+    assert_eq!(report["settlement_resumes_after"], entries);
 
-    pool.ok(&["recover", "--accept-loss", "--execute"]);
-    let ledger = pool.select("id, type", "stock_ledger", "ORDER BY seq");
-    assert_eq!(ledger.len(), published.len());
-    for (seq, (entry, result)) in (1..).zip(ledger.iter().zip(&published)) {
-        let lost = (10..=11).contains(&seq);
-        assert_eq!(entry["type"], if lost { "stock.lost" } else { result["type"].as_str().unwrap() });
-        assert_eq!(entry["id"] == result["id"], !lost, "the id at seq {seq}");
-    }
-
-    // The lost buyer's events are still in Kafka, and are decided again.
+    // The input is read again and the results are sent again, which the checker compares byte for byte.
     pool.drain();
-    assert_eq!(pool.status("buyer-4").as_deref(), Some("confirmed"));
-    assert_eq!(pool.level("TEA"), SOLD_OUT);
+    assert_eq!(History::of(&pool).assert_valid().len(), entries);
+    assert_eq!(open_orders(), open);
+    assert_eq!(pool.ok(&["recover", "--execute", "--json"]).json()["executed"], false);
+}
+
+fn an_order_of_untracked_skus_keeps_its_items(pool: Pool, mysql: &Mysql) {
+    let backup = mysql.back_up(&pool.database.name);
+    let postage = created("postage", "POST", 1);
+    pool.send_in_order([postage, cancelled("postage"), paid("postage"), cancelled("bare"), paid("bare")]);
+    pool.drain();
+    mysql.restore(&backup);
+    pool.ok(&["recover", "--execute"]);
+
+    pool.send_in_order([created("bare", "POST", 1)]);
+    pool.drain();
+    let added = pool.select("order_id, type", "stock_ledger", "AND seq > 5");
+    assert_eq!(added, [json!({"order_id": "bare", "type": "stock.recorded"})]);
+}
+
+#[test]
+fn a_healthy_pool_has_nothing_to_recover_even_when_busy() {
+    let pool = Sale::prepare(Pool::new("healthy"));
+    let worker = pool.worker();
+    let sale = Sale::start(&pool);
+    for _ in 0..3 {
+        let output = pool.ok(&["recover", "--accept-loss", "--execute"]);
+        assert!(output.stdout.contains("Nothing to recover"), "{output:?}");
+    }
+    sale.finish(&pool, [worker]);
 }
 
 #[test]
@@ -157,7 +194,9 @@ fn events_that_retention_deleted_unread_stop_the_pool() {
     assert_stopped(pool.run(&["run"]));
     assert_eq!(pool.status("kept"), None);
 
-    pool.ok(&["recover", "--accept-loss", "--execute"]);
+    let report = pool.ok(&["recover", "--accept-loss", "--execute", "--json"]).json();
+    let lost = json!({"topic": pool.topics.created, "partition": 0, "from_offset": 1, "to_offset": 3, "resumes_at": 3});
+    assert_eq!(report["lost_input"], json!([lost]));
     pool.drain();
     assert_eq!(pool.status("kept").as_deref(), Some("reserved"));
     assert_eq!(pool.level("TEA"), Level { on_hand: 10, reserved: 2, sold: 0 });

@@ -1,0 +1,90 @@
+//! `stockd reconcile`: names each difference between Redis, the derived tables and the ledger, and mends them.
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::output::{self, Table, say};
+use crate::{
+    reconcile::{Audit, Comparison, Finding, LIMIT},
+    settings::Settings,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd reconcile
+  stockd reconcile --deep --repair")]
+pub struct Args {
+    /// Also add up the whole ledger, and compare the levels and open holds with it
+    #[arg(long)]
+    deep: bool,
+    /// Mend Redis and the derived tables; the ledger is never changed
+    #[arg(long)]
+    repair: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    deep: bool,
+    redis_levels_compared: u64,
+    differences: Vec<Finding>,
+    /// Whether there may be more differences than are listed.
+    cut_short: bool,
+    /// Whether all of them were repaired.
+    repaired: bool,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let engine = super::open(settings).await?;
+    let spinner = output::progress("comparing Redis with MySQL", None);
+    let comparison = Comparison::of(&engine).await?;
+    let mut differences: Vec<Finding> = comparison.drifts.iter().map(Finding::from).collect();
+    let mut repaired = args.repair;
+    if args.repair {
+        comparison.repair(&engine).await?;
+    }
+    if args.deep {
+        spinner.set_message("adding up the ledger");
+        let audit = Audit::of(&engine).await?;
+        differences.extend(audit.differences.iter().map(Finding::from));
+        repaired = args.repair && audit.repair(&engine).await?.is_empty();
+    }
+    drop(spinner);
+
+    let report = Report {
+        deep: args.deep,
+        redis_levels_compared: comparison.levels,
+        cut_short: differences.len() >= LIMIT,
+        repaired: repaired && !differences.is_empty(),
+        differences,
+    };
+    if args.json {
+        output::json(&report)?
+    } else {
+        report.print(args.repair)?
+    }
+    Ok(if report.differences.is_empty() || report.repaired { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report {
+    fn print(&self, repairing: bool) -> io::Result<()> {
+        let mut table = Table::new(&["kind", "subject", "found", "expected"]);
+        for Finding { kind, subject, found, expected } in &self.differences {
+            table.row(&[kind, subject, found, expected]);
+        }
+        table.print()?;
+        let deep = if self.deep { ", and the derived tables with the ledger" } else { "" };
+        say!("Compared Redis with MySQL (levels: {}){deep}.", self.redis_levels_compared)?;
+        let count = format!("Differences: {}{}", self.differences.len(), if self.cut_short { " or more" } else { "" });
+        match (self.differences.is_empty(), repairing, self.repaired) {
+            (true, ..) => say!("No differences."),
+            (false, false, _) => say!("{count}. To mend them, add --repair."),
+            (false, true, true) => say!("{count}, all repaired."),
+            (false, true, false) => say!("{count}. The ledger itself is damaged, which only a backup can mend."),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `reconcile`, and the workers' own check.
+
+use redis::Commands;
+use serde_json::{Value, json};
+
+use crate::support::events::{created, paid};
+use crate::support::pool::{Level, Pool};
+use crate::support::wait_until;
+
+/// TEA has 10 units, of which one is sold and two are held. An order names an unknown SKU, and one has only paid.
+fn shop(pool: Pool) -> Pool {
+    let pool = pool.init();
+    pool.ok(&["stock", "set", "TEA", "10", "--id", "count"]);
+    pool.ok(&["stock", "set", "EMPTY", "0"]);
+    pool.run(&["stock", "adjust", "REFUSED", "-1"]).expect_code(1);
+    let events =
+        [created("sold", "TEA", 1), paid("sold"), created("held", "TEA", 2), created("odd", "?", 1), paid("early")];
+    pool.send_in_order(events);
+    pool.drain();
+    pool
+}
+
+fn redis_level(pool: &Pool, sku: &str) -> Option<Vec<u8>> {
+    pool.redis().unwrap().hget(pool.redis_keys().unwrap().pop()?, format!("i{sku}\x1fdefault")).unwrap()
+}
+
+fn write_into_redis(pool: &Pool, sku: &str, value: &[u8]) {
+    let key = pool.redis_keys().unwrap().remove(0);
+    let () = pool.redis().unwrap().hset(key, format!("i{sku}\x1fdefault"), value).unwrap();
+}
+
+fn level(on_hand: i64, reserved: i64) -> Vec<u8> {
+    [on_hand, reserved].map(i64::to_le_bytes).concat()
+}
+
+/// Each difference as `[kind, subject, found, expected]`, sorted.
+#[track_caller]
+fn differences(pool: &Pool, flags: &[&str], code: i32) -> Value {
+    let report = pool.run(&[&["reconcile", "--json"], flags].concat()).expect_code(code).json();
+    let row = |found: &Value| json!([found["kind"], found["subject"], found["found"], found["expected"]]);
+    let mut rows: Vec<_> = report["differences"].as_array().unwrap().iter().map(row).collect();
+    rows.sort_by_key(Value::to_string);
+    rows.into()
+}
+
+#[test]
+fn wrong_levels_in_redis_are_named_and_repaired() {
+    let pool = shop(Pool::new("reconcile"));
+    assert_eq!(
+        pool.ok(&["reconcile", "--deep", "--json"]).json(),
+        json!({"deep": true, "redis_levels_compared": 2, "differences": [], "cut_short": false, "repaired": false})
+    );
+
+    write_into_redis(&pool, "TEA", &level(99, 2));
+    write_into_redis(&pool, "GHOST", &level(1, 0));
+    write_into_redis(&pool, "EMPTY", b"junk");
+    let found = json!([
+        ["redis_level", "EMPTY at default", "not a level", "on_hand 0, reserved 0"],
+        ["redis_level", "GHOST at default", "on_hand 1, reserved 0", "no such item"],
+        ["redis_level", "TEA at default", "on_hand 99, reserved 2", "on_hand 9, reserved 2"],
+    ]);
+    assert_eq!(differences(&pool, &[], 1), found);
+    assert!(pool.run(&["reconcile"]).expect_code(1).stdout.contains("--repair"));
+    assert_eq!(differences(&pool, &["--repair"], 0), found);
+    assert_eq!(differences(&pool, &[], 0), json!([]));
+    pool.ok(&["stock", "adjust", "TEA", "1"]);
+    assert_eq!(redis_level(&pool, "TEA"), Some(level(10, 2)));
+}
+
+#[test]
+fn a_redis_that_went_back_in_time_is_found_and_an_empty_one_is_no_finding() {
+    let pool = shop(Pool::new("reconcile-old"));
+    let (key, mut redis) = (pool.redis_keys().unwrap().remove(0), pool.redis().unwrap());
+    let snapshot: Vec<u8> = redis::cmd("DUMP").arg(&key).query(&mut redis).unwrap();
+    pool.stock("TEA", 20);
+    redis::cmd("RESTORE").arg(&key).arg(0).arg(snapshot).arg("REPLACE").exec(&mut redis).unwrap();
+
+    assert_eq!(differences(&pool, &[], 1)[0][0], "redis_journal");
+    pool.ok(&["reconcile", "--repair"]);
+    assert_eq!(differences(&pool, &[], 0), json!([]));
+    pool.empty_redis().unwrap();
+    assert_eq!(differences(&pool, &[], 0), json!([]));
+}
+
+#[test]
+fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
+    let pool = shop(Pool::new("reconcile-deep"));
+    let tables = || {
+        let levels = pool.select("*", "stock_levels", "ORDER BY sku");
+        let others = ["stockd_open_orders", "stockd_changes"];
+        (levels, others.map(|table| pool.database.rows(&format!("SELECT * FROM {table} ORDER BY 2"))))
+    };
+    let (before, ledger) = (tables(), pool.select("id", "stock_ledger", "ORDER BY seq"));
+    pool.empty_redis().unwrap();
+    pool.database.rows(
+        "UPDATE stockd_levels SET on_hand = 50, sold = 0 WHERE sku = 'TEA';
+         UPDATE stockd_levels SET sku = 'GHOST', on_hand = 3 WHERE sku = 'EMPTY';
+         UPDATE stockd_open_orders SET order_id = 'sold' WHERE order_id = 'held';
+         UPDATE stockd_open_orders SET due_ms = 1 WHERE order_id = 'early';
+         DELETE FROM stockd_changes WHERE change_id = 'count'",
+    );
+    let found = json!([
+        ["change_id", "count", "not indexed", "entry 1"],
+        ["level", "EMPTY at default", "no such item", "on_hand 0, reserved 0, sold 0"],
+        ["level", "GHOST at default", "on_hand 3, reserved 0, sold 0", "no such item"],
+        ["level", "TEA at default", "on_hand 50, reserved 2, sold 0", "on_hand 9, reserved 2, sold 1"],
+        ["open_order", "early", "open, with another status or deadline", "as in its last entry"],
+        ["open_order", "held", "not open", "open"],
+        ["open_order", "sold", "open", "not open"],
+    ]);
+    assert_eq!(differences(&pool, &[], 0), json!([]));
+    assert_eq!(differences(&pool, &["--deep"], 1), found);
+    assert_eq!(differences(&pool, &["--deep", "--repair"], 0), found);
+    assert_eq!((tables(), pool.select("id", "stock_ledger", "ORDER BY seq")), (before, ledger));
+
+    pool.database.rows("DELETE FROM stockd_entries WHERE order_id = 'odd'");
+    assert_eq!(differences(&pool, &["--deep", "--repair"], 1), json!([["ledger", "entries", "7", "8"]]));
+}
+
+#[test]
+fn more_differences_than_are_listed_are_all_repaired() {
+    let pool = Pool::new("reconcile-many").init();
+    let rows: String = (0..2500).map(|number| format!("SKU-{number},5\n")).collect();
+    std::fs::write(pool.dir.path().join("stock.csv"), format!("sku,on_hand\n{rows}")).unwrap();
+    pool.ok(&["stock", "import", "stock.csv"]);
+    assert_eq!(pool.ok(&["reconcile", "--json"]).json()["redis_levels_compared"], 2500);
+
+    pool.database.rows("UPDATE stockd_levels SET on_hand = 6");
+    assert_eq!(pool.ok(&["reconcile", "--deep", "--repair", "--json"]).json()["cut_short"], true);
+    assert_eq!(pool.select("DISTINCT on_hand", "stock_levels", ""), [json!({"on_hand": 5})]);
+}
+
+#[test]
+fn a_busy_pool_gives_no_false_finding() {
+    const ORDERS: u64 = 4000;
+    let pool = Pool::new("reconcile-busy").with("reconcile.every", "50ms").init();
+    let sku = |number: u64| format!("SKU-{}", number % 8);
+    (0..8).for_each(|number| pool.stock(&sku(number), ORDERS));
+    let workers = [pool.worker(), pool.worker()];
+    std::thread::scope(|scope| {
+        let upstream = scope.spawn(|| {
+            for wave in 0..ORDERS / 10 {
+                let orders = (wave * 10..wave * 10 + 10).map(|number| (format!("order-{number}"), sku(wave)));
+                pool.send(orders.flat_map(|(id, sku)| [created(&id, &sku, 1), paid(&id)]));
+            }
+        });
+        while !upstream.is_finished() || pool.head() < 8 + 2 * ORDERS {
+            assert_eq!(differences(&pool, &["--deep"], 0), json!([]));
+        }
+    });
+    for worker in workers {
+        let log = worker.stop().stderr;
+        assert!(!log.contains("differs from MySQL"), "{log}");
+    }
+}
+
+#[test]
+fn a_worker_repairs_redis_by_itself() {
+    let pool = shop(Pool::new("reconcile-worker").with("reconcile.every", "200ms"));
+    let mut worker = pool.worker();
+    write_into_redis(&pool, "TEA", &level(99, 2));
+    worker.wait_for_log("differs from MySQL");
+    wait_until("the wrong level to go", || redis_level(&pool, "TEA") != Some(level(99, 2)));
+    assert!(worker.logs().contains("TEA at default"), "{}", worker.logs());
+    assert_eq!(pool.level("TEA"), Level { on_hand: 9, reserved: 2, sold: 1 });
+}
