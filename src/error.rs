@@ -4,11 +4,12 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, serde::Serialize)]
 pub enum Server {
     Kafka,
     Redis,
     #[strum(to_string = "MySQL")]
+    #[serde(rename = "MySQL")]
     Mysql,
 }
 
@@ -40,7 +41,7 @@ pub enum Error {
 }
 
 impl Server {
-    fn setting(self) -> &'static str {
+    pub fn setting(self) -> &'static str {
         match self {
             Self::Kafka => "kafka.brokers and kafka.properties",
             Self::Redis => "redis.url",

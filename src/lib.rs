@@ -13,16 +13,20 @@
 //! | `witness` | notices from the result topic that MySQL lost commits |
 //! | `reconcile`, `recover` | find and mend differences between the servers; end a stop |
 //! | `worker` | consumes, publishes, expires holds and falls back |
+//! | `status`, `doctor` | how the pool is doing, and whether its servers are set up safely |
+//! | `http` | probes, metrics, look-ups and the status page |
 //! | `cli` | the commands |
 
 // A command's future nests those of the engine, the ledger and their clients.
 #![recursion_limit = "256"]
 
 mod cli;
+mod doctor;
 mod domain;
 mod engine;
 mod error;
 mod health;
+mod http;
 mod kafka;
 mod ledger;
 mod metrics;
@@ -31,6 +35,7 @@ mod recover;
 mod redis;
 mod retry;
 mod settings;
+mod status;
 mod stock_file;
 mod wire;
 mod witness;

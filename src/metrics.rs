@@ -6,7 +6,7 @@ use prometheus_client::{
         family::Family,
         histogram::{Histogram, exponential_buckets},
     },
-    registry::{Metric, Registry},
+    registry::Registry,
 };
 
 /// Counters told apart by one label.
@@ -16,7 +16,6 @@ pub struct Counters {
 }
 
 pub struct Metrics {
-    registry: Registry,
     pub events: Counters,
     pub entries: Counters,
     pub dead_letters: Counters,
@@ -34,34 +33,40 @@ impl Counters {
 
 impl Default for Metrics {
     fn default() -> Self {
-        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-            registry.register(name, help, metric.clone());
-            metric
+        let counters = |label| Counters { label, family: Family::default() };
+        let doubling = |first, buckets| Histogram::new(exponential_buckets(first, 2.0, buckets));
+        Self {
+            events: counters("outcome"),
+            entries: counters("type"),
+            dead_letters: counters("code"),
+            results_published: Counter::default(),
+            event_to_result: doubling(0.002, 18),
+            batch_events: doubling(1.0, 10),
+            redis_call: doubling(0.00025, 14),
         }
-        let mut registry = Registry::with_prefix("stockd");
-        let mut counters =
-            |name, label, help| Counters { label, family: add(&mut registry, name, help, Family::default()) };
-        let events = counters("events", "outcome", "Records that this worker handled");
-        let entries = counters("entries", "type", "Ledger entries that this worker committed");
-        let dead_letters = counters("dead_letters", "code", "Dead letters that this worker sent");
-        let mut histogram = |name, help, first, buckets| {
-            add(&mut registry, name, help, Histogram::new(exponential_buckets(first, 2.0, buckets)))
-        };
-        let event_to_result =
-            histogram("event_to_result_seconds", "From an event's Kafka timestamp to its result's delivery", 0.002, 18);
-        let batch_events = histogram("batch_events", "Events decided together", 1.0, 10);
-        let redis_call =
-            histogram("redis_call_seconds", "A call of the deciding script, with its round trip", 0.00025, 14);
-        let results_published =
-            add(&mut registry, "results_published", "Results that this worker sent", Counter::default());
-        Self { registry, events, entries, dead_letters, results_published, event_to_result, batch_events, redis_call }
     }
 }
 
 impl Metrics {
-    pub fn encode(&self) -> String {
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string takes any write");
-        text
+    pub fn register_in(&self, registry: &mut Registry) {
+        for (name, help, counters) in [
+            ("events", "Records that this worker handled", &self.events),
+            ("entries", "Ledger entries that this worker committed", &self.entries),
+            ("dead_letters", "Dead letters that this worker sent", &self.dead_letters),
+        ] {
+            registry.register(name, help, counters.family.clone());
+        }
+        registry.register("results_published", "Results that this worker sent", self.results_published.clone());
+        for (name, help, histogram) in [
+            (
+                "event_to_result_seconds",
+                "From an event's Kafka timestamp to its result's delivery",
+                &self.event_to_result,
+            ),
+            ("batch_events", "Events decided together", &self.batch_events),
+            ("redis_call_seconds", "A call of the deciding script, with its round trip", &self.redis_call),
+        ] {
+            registry.register(name, help, histogram.clone());
+        }
     }
 }

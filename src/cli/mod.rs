@@ -1,6 +1,7 @@
 //! The command line. Each command has a file; this one chooses among them, and turns errors into exit codes.
 
 mod check;
+mod doctor;
 mod export;
 mod import;
 mod init;
@@ -12,6 +13,7 @@ mod rebuild;
 mod reconcile;
 mod recover;
 mod run;
+mod status;
 mod stock;
 mod when;
 
@@ -60,6 +62,10 @@ enum Command {
     /// Show orders
     #[command(subcommand)]
     Order(order::Command),
+    /// Show how the pool is doing
+    Status(status::Args),
+    /// Check that the servers are set up safely
+    Doctor(doctor::Args),
     /// Show how sample events are understood; needs no servers
     Check(check::Args),
     /// Discard Redis's state, and warm it from MySQL
@@ -119,6 +125,8 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitC
         Command::Run(args) => run::run(args, settings).await,
         Command::Stock(command) => stock::run(command, settings).await,
         Command::Order(command) => order::run(command, settings).await,
+        Command::Status(args) => status::run(args, settings).await,
+        Command::Doctor(args) => doctor::run(args, settings).await,
         Command::Check(args) => check::run(args, settings),
         Command::Rebuild(args) => rebuild::run(args, settings).await,
         Command::Reconcile(args) => reconcile::run(args, settings).await,

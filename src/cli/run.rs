@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{health::Health, settings::Settings, worker::Worker};
+use crate::{health::Health, http, settings::Settings, worker::Worker};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -21,7 +21,9 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let shutdown = on_signal()?;
     let health = Arc::<Health>::default();
+    let monitor = http::start(settings, health.clone()).await?;
     if let Some(worker) = shutdown.run_until_cancelled(Worker::start(settings, health)).await.transpose()? {
+        monitor.inspect(|monitor| monitor.started(worker.metrics.clone()));
         tracing::info!(pool = settings.pool, version = env!("CARGO_PKG_VERSION"), "worker is ready");
         worker.run(args.until_idle, shutdown).await?;
     }

@@ -1,8 +1,10 @@
 //! Kafka: where events come from, and where results and dead letters go.
 
 mod client;
+mod inspect;
 mod membership;
 mod reader;
+mod rights;
 mod scan;
 mod sender;
 mod topics;
@@ -10,9 +12,11 @@ mod topics;
 use std::sync::Arc;
 
 use client::{Complaints, Detached};
+pub use inspect::{Cluster, Presence, Topic};
 pub use membership::Membership;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, consumer::BaseConsumer};
 pub use reader::{Fetched, Reader};
+pub use rights::Rights;
 pub use sender::{DeadLetterSender, ResultSender};
 pub use topics::Point;
 

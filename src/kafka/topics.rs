@@ -21,7 +21,7 @@ use crate::{
     settings::Topics,
 };
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for the largest allowed record and the headers that say what is wrong with it.
 const DEAD_LETTER_BYTES: &str = "2097152";
@@ -97,7 +97,7 @@ impl Kafka {
         .await
     }
 
-    async fn inspect<T: Send + 'static>(
+    pub(super) async fn inspect<T: Send + 'static>(
         &self,
         stable: bool,
         call: impl FnOnce(&BaseConsumer<Complaints>) -> KafkaResult<T> + Send + 'static,

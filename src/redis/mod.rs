@@ -3,12 +3,14 @@
 mod address;
 mod codec;
 mod connection;
+mod inspect;
 mod script;
 
 use std::time::Duration;
 
 pub use codec::{Batch, JournalRecord};
 use connection::Connector;
+pub use inspect::{Greeting, Usage};
 use redis::FromRedisValue;
 
 use crate::{

@@ -1,4 +1,4 @@
-//! The two scripts, joined from `lua/` at compile time.
+//! The scripts, joined from `lua/` at compile time.
 
 use std::sync::LazyLock;
 
@@ -25,3 +25,4 @@ macro_rules! script {
 pub static DECIDE: LazyLock<Script> =
     script!("#!lua", ["store", "journal", "batch", "confirm", "reserve", "release", "change"], "decide");
 pub static MAINTAIN: LazyLock<Script> = script!("#!lua flags=allow-oom", ["store", "journal"], "maintain");
+pub static PERMITS: LazyLock<Script> = script!("#!lua flags=no-writes", [], "permits");

@@ -28,15 +28,33 @@ impl Kafka {
 
     /// The listener behind the proxy demands SASL/PLAIN over TLS.
     pub fn with_sasl_ssl(certificates: &Certificates) -> Self {
-        let settings = format!(
-            "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN\n\
-             listener.name.proxied.plain.sasl.jaas.config=\
+        let keystore = &certificates.key_and_certificate;
+        let settings = format!("ssl.keystore.type=PEM\nssl.keystore.location={keystore}\n{}", Self::login());
+        Self::with("SASL_SSL", &settings)
+    }
+
+    /// Behind the proxy, `USER` logs in with SASL/PLAIN and may do only what `allow` grants.
+    #[allow(dead_code, reason = "tests/observe uses it")]
+    pub fn with_acls() -> Self {
+        let authorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer";
+        Self::with("SASL_PLAINTEXT", &format!("{authorizer}\nsuper.users=User:ANONYMOUS\n{}", Self::login()))
+    }
+
+    /// Takes the arguments of `kafka-acls.sh` that name operations and resources.
+    #[allow(dead_code, reason = "tests/observe uses it")]
+    pub fn allow(&self, arguments: &str) {
+        let mut command = java("org.apache.kafka.tools.AclCommand");
+        command.args(["--bootstrap-server", &self.brokers(), "--add", "--allow-principal"]);
+        run(command.arg(format!("User:{}", Self::USER)).args(arguments.split_whitespace()));
+    }
+
+    fn login() -> String {
+        format!(
+            "sasl.enabled.mechanisms=PLAIN\nlistener.name.proxied.plain.sasl.jaas.config=\
              org.apache.kafka.common.security.plain.PlainLoginModule required user_{}=\"{}\";",
-            certificates.key_and_certificate,
             Self::USER,
             Self::PASSWORD
-        );
-        Self::with("SASL_SSL", &settings)
+        )
     }
 
     fn with(proxied_protocol: &str, settings: &str) -> Self {

@@ -1,0 +1,71 @@
+//! `stockd status`: how the pool is doing.
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+
+use super::output::{self, Table, or_dash, printable, say};
+use crate::{
+    error::Error,
+    ledger::Pile,
+    settings::Settings,
+    status::{Health, Observer, Status, age},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits 1 if the pool is stopped or a server that it needs is away.\n\n\
+    Examples:\n  stockd status\n  stockd status --json | jq .open_holds")]
+pub struct Args {
+    /// Print the status as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let observer = Observer::new(settings)?;
+    let (pulse, backlog) = tokio::join!(observer.pulse(), observer.backlog());
+    if let Err(error @ (Error::Setup(_) | Error::Denied(..) | Error::Uninitialised(..))) = backlog {
+        return Err(error.into());
+    }
+    let backlog = pulse.overview.is_some().then_some(backlog);
+    let status = Status::new(&settings.pool, pulse, backlog);
+    if args.json {
+        output::json(&status)?;
+    } else {
+        print(&status)?;
+    }
+    Ok(if status.health == Health::Down { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn print(status: &Status) -> io::Result<()> {
+    say!("pool     {}\nhealth   {}", status.pool, status.health)?;
+    let servers =
+        status.servers.iter().map(|server| format!("{} {}", server.name, if server.up { "up" } else { "DOWN" }));
+    say!("servers  {}", servers.collect::<Vec<_>>().join(", "))?;
+    if let Some(overview) = &status.overview {
+        say!("mode     {}{}, epoch {}", overview.mode, if overview.pinned { " (pinned)" } else { "" }, overview.epoch)?;
+        say!("ledger   {} entries\n", overview.entries)?;
+
+        let mut waiting = Table::new(&["waiting", ">count", ">oldest"]);
+        let mut add =
+            |what: &str, pile: Pile| waiting.row(&[&what, &pile.count, &or_dash(pile.oldest_seconds.map(age))]);
+        add("unpublished results", overview.unpublished);
+        if let Some(backlog) = status.backlog {
+            add("open holds", Pile { count: backlog.open_holds, oldest_seconds: None });
+            add("overdue holds", backlog.overdue_holds);
+            add("paid, never created", backlog.awaiting_order);
+            add("open dead letters", backlog.open_dead_letters);
+        }
+        waiting.print()?;
+    }
+    if let Some(lag) = &status.lag {
+        let mut topics = Table::new(&["topic", ">lag"]);
+        lag.iter().for_each(|lag| topics.row(&[&lag.topic, &lag.events]));
+        say!()?;
+        topics.print()?;
+    }
+    if !status.problems.is_empty() {
+        say!()?;
+    }
+    status.problems.iter().try_for_each(|problem| say!("! {}", printable(&problem.message)))
+}

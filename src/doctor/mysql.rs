@@ -1,0 +1,88 @@
+//! MySQL must keep what it commits.
+
+use std::collections::BTreeSet;
+
+use super::{Report, mebibytes, version_numbers};
+use crate::{
+    error::{Error, Result},
+    ledger::{Ledger, MysqlProbe, Variables},
+    settings::Settings,
+};
+
+/// The first with `INSERT … AS alias`.
+const OLDEST_VERSION: [u32; 3] = [8, 0, 19];
+/// MySQL's default. A commit is one packet, and text that needs escaping doubles in it.
+const PACKET_BYTES: u64 = 64 << 20;
+
+pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<()> {
+    let variables = probe.variables().await?;
+    report.otherwise_ok("connection", format!("logged in as {}", variables.account));
+    judge(report, &variables);
+
+    let missing = probe.missing_rights().await?;
+    if missing.is_empty() {
+        report.otherwise_ok("privileges", "enough for workers and commands");
+        return pool(report, settings).await;
+    }
+    let join = |names: BTreeSet<String>| Vec::from_iter(names).join(", ");
+    let rights = join(missing.iter().map(|(_, right)| right.to_string()).collect());
+    let tables = join(missing.iter().map(|(table, _)| table.to_string()).collect());
+    let (user, host) = variables.account.rsplit_once('@').unwrap_or((&variables.account, "%"));
+    let grant = format!("GRANT {rights} ON `{}`.* TO '{user}'@'{host}'", probe.database);
+    report.error("privileges", format!("{rights} refused on {tables}"), grant);
+    Ok(())
+}
+
+pub(super) fn judge(report: &mut Report, variables: &Variables) {
+    let Variables { version, flush_log_at_commit, sync_binlog, .. } = variables;
+    if version.contains("MariaDB") || version_numbers(version)[..] < OLDEST_VERSION[..] {
+        report.error("version", format!("{version} lacks SQL that stockd uses"), "use MySQL 8.4 or later");
+    }
+    report.otherwise_ok("version", version);
+
+    if variables.read_only {
+        report.error("role", "read_only is on, as on a replica", "point mysql.url at the primary");
+    }
+    report.otherwise_ok("role", "takes writes");
+
+    if *flush_log_at_commit != 1 {
+        report.error(
+            "flushing",
+            format!("innodb_flush_log_at_trx_commit is {flush_log_at_commit}, so a crash can lose published decisions"),
+            "SET PERSIST innodb_flush_log_at_trx_commit = 1",
+        );
+    }
+    if variables.log_bin && *sync_binlog != 1 {
+        let found = format!("sync_binlog is {sync_binlog}, so a power cut can lose published decisions");
+        report.error("flushing", found, "SET PERSIST sync_binlog = 1");
+    }
+    report.otherwise_ok("flushing", "every commit is flushed");
+
+    if !variables.log_bin {
+        let found = "off, so a restore loses everything since the backup";
+        report.warning("binary log", found, "start MySQL without skip-log-bin");
+    } else if variables.binlog_format == "STATEMENT" {
+        let found = "binlog_format is STATEMENT, which refuses writes at READ COMMITTED";
+        report.error("binary log", found, "SET PERSIST binlog_format = ROW");
+    }
+    report.otherwise_ok("binary log", format!("on, {}", variables.binlog_format));
+
+    let packet = format!("max_allowed_packet is {}", mebibytes(variables.max_allowed_packet));
+    if variables.max_allowed_packet < PACKET_BYTES {
+        let fix = format!("SET PERSIST max_allowed_packet = {PACKET_BYTES}");
+        report.warning("packet size", format!("{packet}, which a batch of large orders may exceed"), fix);
+    }
+    report.otherwise_ok("packet size", packet);
+}
+
+async fn pool(report: &mut Report, settings: &Settings) -> Result<()> {
+    match async { Ledger::open(settings).await?.overview().await }.await {
+        Ok(overview) => match overview.stop {
+            Some(reason) => report.error("pool", format!("stopped: {reason}"), "run `stockd recover`"),
+            None => report.otherwise_ok("pool", format!("{} has {} entries", settings.pool, overview.entries)),
+        },
+        Err(Error::Uninitialised(_, cause)) => report.warning("pool", cause, "run `stockd init`"),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! `/metrics`: the pool's gauges, then the worker's own counters.
+//!
+//! Gauges are made anew for each scrape, so that one whose server is away is absent rather than stale.
+
+use std::sync::Arc;
+
+use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+    },
+    registry::Registry,
+};
+
+use super::{Monitor, probes};
+use crate::{ledger::Mode, status::Status};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
+    let status = monitor.status().await;
+    let mut gauges =
+        Gauges(Registry::with_prefix_and_labels("stockd", [("pool".into(), status.pool.clone().into())].into_iter()));
+    gauges.one("ready", "Whether this worker can decide", probes::obstacle(&monitor).is_none().into());
+    gauges.add_pool(&status);
+    if let Some(metrics) = monitor.metrics.get() {
+        metrics.register_in(&mut gauges.0);
+    }
+    let mut text = String::new();
+    encode(&mut text, &gauges.0).expect("a string takes any write");
+    ([(CONTENT_TYPE, OPEN_METRICS)], text)
+}
+
+struct Gauges(Registry);
+
+impl Gauges {
+    fn add_pool(&mut self, status: &Status) {
+        let servers = status.servers.iter().map(|server| (server.name.to_string().to_lowercase(), server.up.into()));
+        self.each("server_up", "Whether a server works for this worker", "server", servers);
+        if let Some(lag) = &status.lag {
+            let topics = lag.iter().map(|lag| (lag.topic.clone(), lag.events));
+            self.each("lag_events", "Records that are not yet handled", "topic", topics);
+        }
+        if let Some(overview) = &status.overview {
+            let modes = [Mode::Redis, Mode::Mysql].map(|mode| (mode.to_string(), (mode == overview.mode).into()));
+            self.each("mode", "1 for where decisions are made", "mode", modes);
+            self.one("mode_pinned", "Whether an operator has pinned the mode", overview.pinned.into());
+            self.one("epoch", "Rises whenever Redis's state is discarded", overview.epoch);
+            self.one("stopped", "Whether the pool waits for recover", overview.stop.is_some().into());
+            self.one("ledger_entries", "The seq of the last entry", overview.entries);
+            self.one("unpublished_results", "Entries not known to be published", overview.unpublished.count);
+            self.oldest("unpublished_results", overview.unpublished.oldest_seconds);
+        }
+        if let Some(backlog) = status.backlog {
+            self.one("open_holds", "Orders that hold stock", backlog.open_holds);
+            for (name, help, pile) in [
+                ("overdue_holds", "Holds past their deadline and the grace", backlog.overdue_holds),
+                ("awaiting_orders", "Orders that were paid but never created", backlog.awaiting_order),
+                ("open_dead_letters", "Dead letters neither redriven nor acknowledged", backlog.open_dead_letters),
+            ] {
+                self.one(name, help, pile.count);
+                self.oldest(name, pile.oldest_seconds);
+            }
+        }
+        if let Some(redis) = &status.redis {
+            self.one("redis_memory_bytes", "Memory in use on the pool's Redis server", redis.memory_bytes);
+            self.one("redis_max_memory_bytes", "That server's maxmemory, or 0", redis.max_memory_bytes);
+            self.one("redis_connections", "That server's clients", redis.connections);
+        }
+    }
+
+    fn one(&mut self, name: &str, help: &str, value: u64) {
+        self.0.register(name, help, ConstGauge::new(value as i64));
+    }
+
+    fn oldest(&mut self, of: &str, seconds: Option<u64>) {
+        self.one(&format!("{of}_oldest_seconds"), "How long the oldest has waited, or 0", seconds.unwrap_or(0));
+    }
+
+    fn each(&mut self, name: &str, help: &str, label: &'static str, values: impl IntoIterator<Item = (String, u64)>) {
+        let family = Family::<[(&str, String); 1], Gauge>::default();
+        for (text, value) in values {
+            family.get_or_create(&[(label, text)]).set(value as i64);
+        }
+        self.0.register(name, help, family);
+    }
+}

@@ -1,0 +1,111 @@
+//! Takes the pool's pulse in the background, so that probes never wait for a server, and so that a page opened after
+//! an incident shows it.
+
+use std::{
+    collections::VecDeque,
+    net::SocketAddr,
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
+
+use serde::Serialize;
+use tokio::{sync::watch, time::MissedTickBehavior};
+
+use super::cache::Cache;
+use crate::{
+    domain::Timestamp,
+    error::{Error, Result},
+    health::Health,
+    ledger::{Backlog, Scarce},
+    metrics::Metrics,
+    status::{Observer, Pulse, Status},
+};
+
+const SAMPLE_EVERY: Duration = Duration::from_secs(2);
+const SAMPLES_KEPT_FOR: Duration = Duration::from_mins(10);
+
+pub struct Monitor {
+    pub(super) observer: Observer,
+    /// The worker's, once it has started.
+    pub(super) metrics: OnceLock<Arc<Metrics>>,
+    health: Arc<Health>,
+    address: SocketAddr,
+    latest: watch::Sender<Option<Pulse>>,
+    samples: Mutex<VecDeque<Sample>>,
+    backlog: Cache<Backlog, Error>,
+    scarce: Cache<Scarce, Error>,
+}
+
+/// A point of the page's charts.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Sample {
+    at_ms: i64,
+    entries: Option<u64>,
+    lag: Option<u64>,
+}
+
+impl Monitor {
+    pub(super) fn new(observer: Observer, health: Arc<Health>, address: SocketAddr) -> Arc<Self> {
+        Arc::new(Self {
+            observer,
+            metrics: OnceLock::new(),
+            health,
+            address,
+            latest: watch::Sender::new(None),
+            samples: Mutex::default(),
+            backlog: Cache::new(),
+            scarce: Cache::new(),
+        })
+    }
+
+    /// Ends the start-up, during which the process is alive but not ready. The address is logged only now, so
+    /// that a start-up that fails says one thing.
+    pub fn started(&self, metrics: Arc<Metrics>) {
+        self.metrics.get_or_init(|| metrics);
+        tracing::info!("the status page is at http://{}/", self.address);
+    }
+
+    pub(super) async fn watch(self: Arc<Self>) {
+        let mut ticks = tokio::time::interval(SAMPLE_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let at = Timestamp::now();
+            let pulse = self.observer.pulse().await;
+            let entries = pulse.overview.as_ref().map(|overview| overview.entries);
+            let mut samples = self.samples.lock().unwrap();
+            samples.retain(|sample| ((at - SAMPLES_KEPT_FOR).0..at.0).contains(&sample.at_ms));
+            samples.push_back(Sample { at_ms: at.0, entries, lag: pulse.total_lag() });
+            self.latest.send_replace(Some(pulse));
+        }
+    }
+
+    /// The last pulse, with what this worker has learnt from its own calls: a server may answer, yet refuse writes.
+    pub(super) fn pulse(&self) -> Option<Pulse> {
+        let mut pulse = self.latest.borrow().clone()?;
+        for (server, trouble) in self.health.troubles() {
+            if pulse.is_up(server) {
+                pulse.failures.push((server, trouble));
+            }
+        }
+        Some(pulse)
+    }
+
+    pub(super) async fn status(&self) -> Status {
+        drop(self.latest.subscribe().wait_for(Option::is_some).await);
+        let pulse = self.pulse().unwrap_or_default();
+        let backlog = match pulse.overview {
+            Some(_) => Some(self.backlog.get(self.observer.backlog()).await),
+            None => None,
+        };
+        Status::new(&self.observer.settings.pool, pulse, backlog)
+    }
+
+    pub(super) async fn scarce(&self) -> Result<Scarce> {
+        self.scarce.get(async { self.observer.ledger().await?.scarce().await }).await
+    }
+
+    pub(super) fn samples(&self) -> VecDeque<Sample> {
+        self.samples.lock().unwrap().clone()
+    }
+}

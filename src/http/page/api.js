@@ -1,0 +1,84 @@
+// The worker's JSON. Addresses are relative, so that the page also works under a proxy's prefix.
+
+/**
+ * @typedef {{count: number, oldest_seconds: number | null}} Pile
+ * @typedef {{severity: "attention" | "down", subject: string, message: string}} Problem
+ * @typedef {{at_ms: number, entries: number | null, lag: number | null}} Sample
+ *
+ * @typedef {object} Status What MySQL knows is absent while it is away.
+ * @property {string} pool
+ * @property {"ok" | "attention" | "down"} health
+ * @property {Problem[]} problems
+ * @property {{name: string, up: boolean}[]} servers
+ * @property {{topic: string, events: number}[] | null} lag
+ * @property {{memory_bytes: number, connections: number} | null} redis
+ * @property {"redis" | "mysql"} [mode]
+ * @property {number} [epoch]
+ * @property {string | null} [stop]
+ * @property {number} [entries]
+ * @property {number} [open_holds]
+ * @property {Pile} [overdue_holds]
+ * @property {Pile} [unpublished]
+ * @property {Pile} [awaiting_order]
+ * @property {Pile} [open_dead_letters]
+ *
+ * @typedef {{sku: string, location: string, reserved: number, sold: number, available: number}} Stock
+ * @typedef {{low: Stock[], sold_out: Stock[]}} Scarce
+ *
+ * @typedef {object} Result
+ * @property {string} type
+ * @property {string} status
+ * @property {string | null} reason
+ * @property {string} decided_at
+ * @property {string | null} expires_at
+ * @property {string | null} customer_id
+ * @property {string | null} payment_id
+ * @property {{sku: string, location: string, quantity: number}[]} items
+ * @property {{sku: string, location: string, requested: number, available: number}[]} shortages
+ *
+ * @typedef {{order_id: string, status: string, history: Result[]}} Order
+ */
+
+const TOKEN_KEY = "stockd-token";
+const TIMEOUT_MS = 10_000;
+
+/** The worker answered, with an error. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Keeps the token until the tab closes. @param {string} token */
+export function rememberToken(token) {
+  sessionStorage.setItem(TOKEN_KEY, token);
+}
+
+export function hasToken() {
+  return sessionStorage.getItem(TOKEN_KEY) !== null;
+}
+
+/** @param {string} path */
+async function get(path) {
+  // A header takes bytes, one to a character.
+  const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(TOKEN_KEY) ?? ""));
+  const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
+  const response = await fetch(path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, body.error ?? `HTTP ${response.status}`);
+}
+
+/** @returns {Promise<Status>} */
+export const getStatus = () => get("v1/status");
+
+/** @returns {Promise<Sample[]>} */
+export const getSamples = () => get("v1/samples");
+
+/** @returns {Promise<Scarce>} */
+export const getScarce = () => get("v1/scarce");
+
+/** In a path, an id such as ".." would be resolved away. @param {string} id @returns {Promise<Order>} */
+export const getOrder = (id) => get(`v1/orders?${new URLSearchParams({ id })}`);

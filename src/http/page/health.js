@@ -1,0 +1,75 @@
+// The verdict, the servers and the pool's figures.
+
+import { age, byId, count, html, show } from "./dom.js";
+
+/** @import { Status } from "./api.js" */
+
+const HEADLINES = { ok: "Selling normally", attention: "Needs attention", down: "Not selling" };
+
+/** @param {string} tone @param {string} headline @param {{severity: string, message: string}[]} lines */
+export function showVerdict(tone, headline, lines) {
+  const withCommands = (/** @type {string} */ message) =>
+    message.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+  byId("health").dataset.tone = tone;
+  show("headline", headline);
+  show("problems", ...lines.map((line) => html("li", { "data-tone": line.severity }, ...withCommands(line.message))));
+  document.title = `${headline} · stockd`;
+}
+
+/** @param {Status} status */
+export function showStatus(status) {
+  const allWell = { severity: "ok", message: "Deciding in Redis, recording in MySQL and publishing to Kafka." };
+  const headline = status.stop ? "Stopped" : HEADLINES[status.health];
+  showVerdict(status.health, headline, status.problems.length > 0 ? status.problems : [allWell]);
+  show("pool", `pool ${status.pool}`);
+  byId("pool").hidden = false;
+  show("servers", ...status.servers.map((server) => serverCard(server, status)));
+  show("tiles", ...tiles(status));
+  const topics = status.lag?.map(({ topic, events }) =>
+    html("div", {}, html("dt", {}, topic), html("dd", {}, count(events))),
+  );
+  show("topics", ...(topics ?? [html("dt", {}, "Unknown while Kafka or MySQL is away.")]));
+}
+
+/** @param {Status["servers"][number]} server @param {Status} status */
+function serverCard({ name, up }, { mode, redis }) {
+  const memory = redis ? ` · ${count(redis.memory_bytes / 2 ** 20)} MiB` : "";
+  /** @type {Record<string, string>} */
+  const roles = {
+    Kafka: "events and results",
+    Redis: (mode === "redis" ? "deciding" : "standing by") + memory,
+    MySQL: mode === "mysql" ? "deciding and recording" : "recording",
+  };
+  const role = up ? (roles[name] ?? "") : "unavailable";
+  return html("li", { "data-tone": up ? "ok" : "down" }, html("b", {}, name), html("span", {}, role));
+}
+
+/** @param {Status} status */
+function tiles(status) {
+  /** @param {string} label @param {number | undefined} figure @param {string} note */
+  const tile = (label, figure, note, worrying = false) =>
+    html(
+      "div",
+      { class: "card", "data-tone": worrying ? "attention" : "ok" },
+      html("dt", {}, label),
+      html("dd", { class: "figure" }, count(figure)),
+      html("dd", { class: "quiet" }, figure === undefined ? "unknown" : note),
+    );
+  /**
+   * @param {string} label @param {"overdue_holds" | "unpublished" | "awaiting_order" | "open_dead_letters"} subject
+   * @param {string} whenEmpty
+   */
+  const pile = (label, subject, whenEmpty) => {
+    const oldest = status[subject]?.oldest_seconds ?? null;
+    const worrying = status.problems.some((problem) => problem.subject === subject);
+    return tile(label, status[subject]?.count, oldest === null ? whenEmpty : `oldest ${age(oldest)}`, worrying);
+  };
+  return [
+    tile("Ledger entries", status.entries, `epoch ${status.epoch}`),
+    tile("Open holds", status.open_holds, "waiting for payment"),
+    pile("Overdue holds", "overdue_holds", "expiry is on time"),
+    pile("Unpublished results", "unpublished", "all are out"),
+    pile("Paid, never created", "awaiting_order", "none waiting"),
+    pile("Open dead letters", "open_dead_letters", "none to review"),
+  ];
+}

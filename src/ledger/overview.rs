@@ -1,0 +1,150 @@
+//! How a pool is doing. Nothing here locks or changes anything.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{
+    Ledger, Mode, Stock,
+    database::Columns,
+    levels::STOCK_COLUMNS,
+    sql::{NOW, sql},
+};
+use crate::{
+    domain::{Status, Timestamp},
+    error::Result,
+};
+
+/// Workers hand the turn on within seconds, so one that has been free for this long means that none runs.
+const TURN_UNCLAIMED_MS: i64 = 5000;
+const LOW_ITEMS: usize = 8;
+const SOLD_OUT_ITEMS: usize = 3;
+
+/// Things that wait.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Pile {
+    pub count: u64,
+    pub oldest_seconds: Option<u64>,
+}
+
+/// What a few rows tell.
+#[derive(Clone, Debug, Serialize)]
+pub struct Overview {
+    pub mode: Mode,
+    pub pinned: bool,
+    pub epoch: u64,
+    pub stop: Option<String>,
+    pub worker_running: bool,
+    pub entries: u64,
+    pub unpublished: Pile,
+}
+
+/// What has to be counted, and so takes longer the more there is.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Backlog {
+    pub open_holds: u64,
+    /// Past their deadline and the grace.
+    pub overdue_holds: Pile,
+    /// Paid, but never created.
+    pub awaiting_order: Pile,
+    pub open_dead_letters: Pile,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Scarce {
+    /// The fewest available first.
+    pub low: Vec<Stock>,
+    /// Those that moved last. An old catalogue has too many to list.
+    pub sold_out: Vec<Stock>,
+}
+
+impl Pile {
+    /// Reads the count, the time of the oldest, and the time now.
+    fn read(row: &mut Columns) -> Option<Self> {
+        let (count, oldest, now) = (row.parsed()?, row.time(), row.time()?);
+        Some(Self { count, oldest_seconds: oldest.map(|oldest| now.since(oldest).as_secs()) })
+    }
+}
+
+impl Ledger {
+    pub async fn overview(&self) -> Result<Overview> {
+        let query = sql!(
+            "SELECT mode, pinned, epoch, stop_reason, turn_until_ms + ? > ?, head_seq, \
+               head_seq - LEAST(published_seq, head_seq), next.decided_ms, ? \
+             FROM stockd_pools pool JOIN stockd_progress progress ON progress.pool_id = pool.id \
+             LEFT JOIN stockd_entries next ON next.pool_id = pool.id AND next.seq = published_seq + 1 \
+             WHERE pool.id = ?",
+            TURN_UNCLAIMED_MS,
+            NOW,
+            NOW,
+            self.pool
+        );
+        let read = |row: &mut Columns| {
+            Some(Overview {
+                mode: row.parsed()?,
+                pinned: row.flag(),
+                epoch: row.parsed()?,
+                stop: row.parsed(),
+                worker_running: row.flag(),
+                entries: row.parsed()?,
+                unpublished: Pile::read(row)?,
+            })
+        };
+        self.database.row(query, read).await
+    }
+
+    pub async fn backlog(&self, grace: Duration) -> Result<Backlog> {
+        let now = self.database.row(sql!("SELECT ?", NOW), |row| row.time()).await?;
+        let (due, first, last) = (now - grace, Timestamp(i64::MIN), Timestamp(i64::MAX));
+        let open_orders = |status: Status, from: Timestamp, before: Timestamp| {
+            let range = sql!(
+                "FROM stockd_open_orders FORCE INDEX (by_due) WHERE pool_id = ? AND status = ? AND due_ms >= ? AND due_ms < ?",
+                self.pool,
+                status,
+                from,
+                before
+            );
+            let query =
+                sql!("SELECT (SELECT COUNT(*) ?), (SELECT due_ms ? ORDER BY due_ms LIMIT 1), ?", range, range, now);
+            self.database.row(query, Pile::read)
+        };
+        let open_letters =
+            sql!("FROM stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
+        let dead_letters = sql!(
+            "SELECT (SELECT COUNT(*) ?), (SELECT recorded_ms ? ORDER BY id LIMIT 1), ?",
+            open_letters,
+            open_letters,
+            now
+        );
+        let (overdue_holds, timely_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
+            open_orders(Status::Reserved, first, due),
+            open_orders(Status::Reserved, due, last),
+            open_orders(Status::AwaitingOrder, first, last),
+            self.database.row(dead_letters, Pile::read),
+        )?;
+        Ok(Backlog {
+            open_holds: overdue_holds.count + timely_holds.count,
+            overdue_holds,
+            awaiting_order,
+            open_dead_letters,
+        })
+    }
+
+    /// Reads every level: an index on what is available would cost every sale a write.
+    pub async fn scarce(&self) -> Result<Scarce> {
+        let items = |which: &'static str, limit: usize| {
+            let query = sql!(
+                "SELECT ? FROM stockd_levels WHERE pool_id = ? AND ?",
+                STOCK_COLUMNS,
+                self.pool,
+                sql!(which, limit)
+            );
+            self.database.rows(query, Stock::read)
+        };
+        let (low, sold_out) = tokio::try_join!(
+            items("on_hand > reserved ORDER BY on_hand - reserved, seq DESC LIMIT ?", LOW_ITEMS),
+            items("on_hand <= reserved ORDER BY seq DESC LIMIT ?", SOLD_OUT_ITEMS),
+        )?;
+        Ok(Scarce { low, sold_out })
+    }
+}

@@ -1,0 +1,55 @@
+//! How a pool is doing: the one report behind `stockd status`, the status page and the gauges of `/metrics`.
+
+mod observer;
+mod problems;
+
+pub use observer::{Observer, Pulse, TopicLag};
+pub use problems::{Health, Problem, age};
+use serde::Serialize;
+
+use crate::{
+    error::{Result, Server},
+    ledger::{Backlog, Overview},
+    redis::Usage,
+};
+
+/// What a server that is away would have told is left out.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub pool: String,
+    pub health: Health,
+    /// The worst first.
+    pub problems: Vec<Problem>,
+    pub servers: [ServerState; 3],
+    #[serde(flatten)]
+    pub overview: Option<Overview>,
+    #[serde(flatten)]
+    pub backlog: Option<Backlog>,
+    pub lag: Option<Vec<TopicLag>>,
+    pub redis: Option<Usage>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ServerState {
+    pub name: Server,
+    pub up: bool,
+}
+
+impl Status {
+    pub fn new(pool: &str, pulse: Pulse, backlog: Option<Result<Backlog>>) -> Self {
+        let mut problems = problems::of_pulse(&pulse);
+        problems.extend(backlog.iter().flat_map(problems::of_backlog));
+        problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
+        Self {
+            pool: pool.into(),
+            health: problems.first().map_or(Health::Ok, |worst| worst.severity),
+            problems,
+            servers: [Server::Kafka, Server::Redis, Server::Mysql]
+                .map(|name| ServerState { name, up: pulse.is_up(name) }),
+            overview: pulse.overview,
+            backlog: backlog.and_then(Result::ok),
+            lag: pulse.lag,
+            redis: pulse.redis,
+        }
+    }
+}

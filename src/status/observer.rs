@@ -1,0 +1,126 @@
+//! Asks the three servers at once, so that one that is away hides nothing about the others.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::OnceCell;
+
+use crate::{
+    domain::{Hash, Offsets},
+    error::{Result, Server},
+    kafka::{Kafka, Point},
+    ledger::{Backlog, Ledger, Mode, Overview},
+    redis::{Redis, Usage},
+    settings::Settings,
+};
+
+/// Longer than a client takes to give up on connecting, as its own error says more.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// Has its own connections, so that watching never takes one from a sale.
+pub struct Observer {
+    pub settings: Settings,
+    kafka: Kafka,
+    redis: Redis,
+    ledger: OnceCell<Ledger>,
+}
+
+/// All that is cheap to read, however large the pool.
+#[derive(Clone, Debug, Default)]
+pub struct Pulse {
+    /// The servers that failed, and how.
+    pub failures: Vec<(Server, String)>,
+    pub overview: Option<Overview>,
+    pub lag: Option<Vec<TopicLag>>,
+    pub redis: Option<Usage>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TopicLag {
+    pub topic: String,
+    pub events: u64,
+}
+
+impl Pulse {
+    pub fn is_up(&self, server: Server) -> bool {
+        self.failures.iter().all(|(failed, _)| *failed != server)
+    }
+
+    /// Whether deciding has to wait for this server.
+    pub fn needs(&self, server: Server) -> bool {
+        server != Server::Redis || self.overview.as_ref().is_none_or(|overview| overview.mode == Mode::Redis)
+    }
+
+    pub fn total_lag(&self) -> Option<u64> {
+        Some(self.lag.as_ref()?.iter().map(|lag| lag.events).sum())
+    }
+
+    fn note<T>(&mut self, server: Server, answer: Result<T>) -> Option<T> {
+        answer.map_err(|error| self.failures.push((server, error.to_string()))).ok()
+    }
+}
+
+impl Observer {
+    /// Does not connect yet.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        // The pool's name alone decides which node holds its key, so any identity will do.
+        let redis = Redis::new(settings, Hash(0))?;
+        Ok(Self { settings: settings.clone(), kafka: Kafka::new(settings)?, redis, ledger: OnceCell::new() })
+    }
+
+    pub async fn ledger(&self) -> Result<&Ledger> {
+        self.ledger.get_or_try_init(|| Ledger::open(&self.settings)).await
+    }
+
+    pub async fn backlog(&self) -> Result<Backlog> {
+        in_time(Server::Mysql, async { self.ledger().await?.backlog(self.settings.holds.grace).await }).await
+    }
+
+    pub async fn pulse(&self) -> Pulse {
+        let (kafka, redis, mysql) = tokio::join!(
+            in_time(Server::Kafka, self.ask_kafka()),
+            self.ask_redis(),
+            in_time(Server::Mysql, self.ask_mysql())
+        );
+        let mut pulse = Pulse::default();
+        let kept = pulse.note(Server::Kafka, kafka);
+        pulse.redis = pulse.note(Server::Redis, redis).flatten();
+        if let Some((overview, handled)) = pulse.note(Server::Mysql, mysql) {
+            pulse.overview = Some(overview);
+            pulse.lag = kept.map(|(first, end)| self.lag(&first, &end, &handled));
+        }
+        pulse
+    }
+
+    async fn ask_kafka(&self) -> Result<(Offsets, Offsets)> {
+        let partitions = self.kafka.partitions(self.settings.topics.inputs()).await?;
+        tokio::try_join!(self.kafka.offsets(&partitions, Point::Earliest), self.kafka.offsets(&partitions, Point::End))
+    }
+
+    /// A user who may decide need not be allowed `INFO`.
+    async fn ask_redis(&self) -> Result<Option<Usage>> {
+        self.redis.peek().await?;
+        Ok(self.redis.usage().await.ok())
+    }
+
+    async fn ask_mysql(&self) -> Result<(Overview, Offsets)> {
+        let ledger = self.ledger().await?;
+        Ok((ledger.overview().await?, ledger.positions().await?.next))
+    }
+
+    /// A partition that no worker has met yet waits whole.
+    fn lag(&self, first: &Offsets, end: &Offsets, handled: &Offsets) -> Vec<TopicLag> {
+        let of_topic = |topic: &str| {
+            let waiting = end.iter().filter(|(partition, _)| partition.topic == topic).map(|(partition, end)| {
+                u64::try_from(end - handled.get(partition).or(first.get(partition)).unwrap_or(end)).unwrap_or(0)
+            });
+            TopicLag { topic: topic.into(), events: waiting.sum() }
+        };
+        self.settings.topics.inputs().map(of_topic).collect()
+    }
+}
+
+async fn in_time<T>(server: Server, call: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Err(server.outage(format!("no answer in {ANSWER_TIMEOUT:?}")));
+    tokio::time::timeout(ANSWER_TIMEOUT, call).await.unwrap_or_else(late)
+}

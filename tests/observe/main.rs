@@ -1,0 +1,18 @@
+//! What an operator sees: `status`, `doctor`, the HTTP endpoints and the status page.
+
+#[allow(dead_code, unused_imports)]
+#[path = "../faults/servers/mod.rs"]
+mod servers;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod browser;
+mod site;
+
+mod doctor;
+mod http;
+mod metrics;
+mod page;
+mod privileges;
+mod probes;
+mod status;

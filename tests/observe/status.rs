@@ -1,0 +1,115 @@
+//! `stockd status`.
+
+use rdkafka::producer::{FutureProducer, Producer};
+use serde_json::{Value, json};
+
+use crate::servers::Link;
+use crate::site::proxy_mysql;
+use crate::support::events::{With, created, paid};
+use crate::support::kafka::deliver;
+use crate::support::pool::Pool;
+use crate::support::{PATIENCE, wait_for, wait_until};
+
+fn status(pool: &Pool) -> Value {
+    pool.ok(&["status", "--json"]).json()
+}
+
+fn lag(status: &Value, topic: &str) -> Value {
+    status["lag"].as_array().unwrap().iter().find(|lag| lag["topic"] == topic).unwrap()["events"].clone()
+}
+
+fn subjects(status: &Value) -> Vec<&str> {
+    status["problems"].as_array().unwrap().iter().map(|problem| problem["subject"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn status_counts_what_waits() {
+    // The grace keeps the worker from expiring the short hold.
+    let mut pool = Pool::new("status").with("holds.grace", "1h").init();
+    pool.stock("TEA", 5);
+    pool.send([created("A1", "TEA", 1), created("A2", "TEA", 1).with("hold_seconds", 1), paid("A3")]);
+    pool.send_in_order(["not JSON"]);
+
+    let before = status(&pool);
+    let topics = [&pool.topics.created, &pool.topics.paid, &pool.topics.mixed, &pool.topics.stock];
+    assert_eq!(topics.map(|topic| lag(&before, topic)), [2, 1, 1, 0]);
+    assert_eq!(
+        (&before["mode"], &before["entries"], &before["unpublished"]["count"]),
+        (&json!("redis"), &json!(1), &json!(1))
+    );
+    assert_eq!(subjects(&before), ["worker_running"]);
+
+    let worker = pool.worker();
+    let is_idle = |status: &Value| {
+        status["entries"] == 4
+            && status["unpublished"]["count"] == 0
+            && topics.iter().all(|topic| lag(status, topic) == 0)
+    };
+    let after = wait_for("the worker to catch up", || Some(status(&pool)).filter(is_idle));
+    assert_eq!(subjects(&after), ["open_dead_letters"]);
+    assert_eq!((&after["health"], &after["open_holds"]), (&json!("attention"), &json!(2)));
+    assert_eq!(after["overdue_holds"], json!({"count": 0, "oldest_seconds": null}));
+    worker.stop();
+
+    pool.set("holds.grace", "0s");
+    wait_until("the hold and the payment to age", || {
+        let status = status(&pool);
+        [&status["overdue_holds"], &status["awaiting_order"]]
+            .iter()
+            .all(|pile| pile["oldest_seconds"].as_u64() >= Some(1))
+    });
+    let table = pool.ok(&["status"]).stdout;
+    for row in [
+        "open holds               2",
+        "overdue holds            1",
+        "paid, never created      1",
+        "open dead letters        1",
+    ] {
+        assert!(table.contains(row), "no {row:?} in\n{table}");
+    }
+}
+
+#[test]
+fn a_transactions_marker_is_not_lag() {
+    let pool = Pool::new("markers").init();
+    let _worker = pool.worker();
+    let producer: FutureProducer = pool.kafka.producer_config().set("transactional.id", &pool.name).create().unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    producer.begin_transaction().unwrap();
+    deliver(&producer, [pool.record(&paid("A1"))]);
+    assert_eq!(lag(&status(&pool), &pool.topics.paid), 1);
+    producer.commit_transaction(PATIENCE).unwrap();
+    wait_until("the marker", || pool.kafka.end_offsets(&pool.topics.paid).contains(&2));
+    wait_until("the lag to end", || lag(&status(&pool), &pool.topics.paid) == 0);
+}
+
+#[test]
+fn a_stop_is_shown_with_its_reason() {
+    let pool = Pool::new("stopped").init();
+    pool.stock("TEA", 5);
+    pool.drain();
+    let restore = "DELETE FROM stockd_entries; UPDATE stockd_pools SET head_seq = 0, head_hash = first_hash; \
+        UPDATE stockd_positions SET next_offset = start_offset";
+    pool.database.rows(restore);
+    pool.run(&["run"]).expect_code(1);
+
+    let status = pool.run(&["status", "--json"]).expect_code(1).json();
+    assert_eq!((&status["health"], subjects(&status)), (&json!("down"), vec!["stop"]));
+    assert!(status["stop"].as_str().unwrap().contains("lacks entry 1"), "{status}");
+    for command in ["status", "doctor"] {
+        assert!(pool.run(&[command]).expect_code(1).stdout.contains("stockd recover"), "{command}");
+    }
+}
+
+#[test]
+fn status_names_a_server_that_is_away_and_a_pool_that_is_missing() {
+    let mut pool = Pool::new("away");
+    let output = pool.run(&["status"]).expect_code(2);
+    assert!(output.stderr.contains("stockd init"), "{output:?}");
+
+    pool.ok(&["init"]);
+    let proxy = proxy_mysql(&mut pool);
+    proxy.set(Link::Refusing);
+    let shown = pool.run(&["status"]).expect_code(1).stdout;
+    assert!(shown.contains("Kafka up, Redis up, MySQL DOWN") && shown.contains("mysql.url"), "{shown}");
+}
