@@ -12,6 +12,7 @@
 //! | `engine` | decides events, and makes the decisions durable |
 //! | `witness` | notices from the result topic that MySQL lost commits |
 //! | `reconcile`, `recover` | find and mend differences between the servers; end a stop |
+//! | `replay` | decides events a second time, or previews that |
 //! | `worker` | consumes, publishes, expires holds and falls back |
 //! | `status`, `doctor` | how the pool is doing, and whether its servers are set up safely |
 //! | `http` | probes, metrics, look-ups and the status page |
@@ -33,6 +34,7 @@ mod metrics;
 mod reconcile;
 mod recover;
 mod redis;
+mod replay;
 mod retry;
 mod settings;
 mod status;

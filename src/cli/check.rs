@@ -14,7 +14,6 @@ use serde_json::{json, value::RawValue};
 use super::output::{self, printable, say};
 use crate::{
     domain::{Action, Amount, Id, Opaque, Source, Step},
-    error::Error,
     settings::Settings,
     wire::{Decoder, Header, Invalid, Record},
 };
@@ -48,10 +47,7 @@ fn header(text: &str) -> Result<Header, &'static str> {
 
 pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let decoder = Decoder::new(settings)?;
-    if let Some(topic) = args.topic.as_ref().filter(|topic| settings.topics.inputs().all(|input| input != *topic)) {
-        let inputs = settings.topics.inputs().collect::<Vec<_>>().join(", ");
-        return Err(Error::Setup(format!("--topic {topic:?} is not one that stockd reads: {inputs}")).into());
-    }
+    args.topic.iter().try_for_each(|topic| settings.topics.require_input(topic))?;
     let text = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
     let samples = samples(&text);
     ensure!(!samples.is_empty(), "{} holds no events", args.file.display());

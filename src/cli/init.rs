@@ -27,7 +27,7 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (kafka, pool) = (Kafka::new(settings)?, &settings.pool);
     let setup = Setup::migrate(&settings.mysql).await?;
-    for topic in kafka.create_missing(&settings.topics).await? {
+    for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
         say!("created the topic {topic}")?;
     }
     if !setup.has_pool(pool).await? && register(&setup, &kafka, settings, args.start).await? {

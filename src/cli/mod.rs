@@ -2,16 +2,19 @@
 
 mod check;
 mod doctor;
+mod dlq;
 mod export;
 mod import;
 mod init;
 mod logs;
 mod mode;
 mod order;
+mod order_list;
 mod output;
 mod rebuild;
 mod reconcile;
 mod recover;
+mod replay;
 mod run;
 mod status;
 mod stock;
@@ -68,6 +71,12 @@ enum Command {
     Doctor(doctor::Args),
     /// Show how sample events are understood; needs no servers
     Check(check::Args),
+    /// Decide events again, or send results again
+    #[command(subcommand)]
+    Replay(replay::Command),
+    /// Show, export, redrive or acknowledge dead letters
+    #[command(subcommand)]
+    Dlq(dlq::Command),
     /// Discard Redis's state, and warm it from MySQL
     Rebuild(rebuild::Args),
     /// Compare Redis with MySQL, and the derived tables with the ledger
@@ -128,6 +137,8 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitC
         Command::Status(args) => status::run(args, settings).await,
         Command::Doctor(args) => doctor::run(args, settings).await,
         Command::Check(args) => check::run(args, settings),
+        Command::Replay(command) => replay::run(command, settings).await,
+        Command::Dlq(command) => dlq::run(command, settings).await,
         Command::Rebuild(args) => rebuild::run(args, settings).await,
         Command::Reconcile(args) => reconcile::run(args, settings).await,
         Command::Recover(args) => recover::run(args, settings).await,

@@ -4,7 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::output::{self, Table, or_dash, say};
+use super::{
+    order_list,
+    output::{self, Table, or_dash, say},
+};
 use crate::{
     domain::{Entry, Id},
     settings::Settings,
@@ -21,11 +24,14 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List orders by their current status, newest first
+    List(order_list::Args),
 }
 
 pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
     match command {
         Command::Show { id, json } => show(&id, json, settings).await,
+        Command::List(args) => order_list::run(args, settings).await,
     }
 }
 
@@ -45,9 +51,8 @@ fn print(history: &[Entry]) -> std::io::Result<()> {
 
     let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source"]);
     for (entry, step) in steps() {
-        let source = entry.source.as_ref().map(|at| format!("{}/{}@{}", at.topic, at.partition, at.offset));
         let (kind, reason) = (entry.decision.kind(), or_dash(step.reason.map(<&str>::from)));
-        table.row(&[&step.order.version, &entry.seq, &entry.decided_at, &kind, &reason, &or_dash(source)]);
+        table.row(&[&step.order.version, &entry.seq, &entry.decided_at, &kind, &reason, &or_dash(entry.source.as_ref())]);
     }
     table.print()?;
 

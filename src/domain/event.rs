@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use compact_str::CompactString;
 
@@ -45,7 +45,7 @@ pub enum Amount {
     Adjust(i64),
 }
 
-/// The Kafka record that an event came from.
+/// The Kafka record that an event came from, shown as `topic/0@7`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub topic: CompactString,
@@ -80,6 +80,12 @@ impl Event {
             _ => &[],
         };
         lines.iter().map(|line| &line.item).chain(self.change().map(|change| &change.item))
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}@{}", self.topic, self.partition, self.offset)
     }
 }
 

@@ -178,11 +178,23 @@ impl Topics {
         self.inputs().chain([self.results.as_str(), self.dead_letters.as_str()])
     }
 
+    /// For a `--topic` that must be one of the inputs.
+    pub fn require_input(&self, topic: &str) -> Result<()> {
+        if self.inputs().any(|input| input == topic) {
+            return Ok(());
+        }
+        let inputs = self.inputs().collect::<Vec<_>>().join(", ");
+        Err(Error::Setup(format!("the topic {topic:?} is not one that stockd reads: {inputs}")))
+    }
+
+    pub fn check_name(topic: &str) -> Result<(), String> {
+        let problem = || format!("{topic:?} must be 1 to 249 letters, digits, \"_\", \".\" or \"-\"");
+        is_name(topic, 249).then_some(()).ok_or_else(problem)
+    }
+
     fn check(&self) -> Result<(), String> {
         for (index, topic) in self.all().enumerate() {
-            if !is_name(topic, 249) {
-                return Err(format!("topics: {topic:?} must be 1 to 249 letters, digits, \"_\", \".\" or \"-\""));
-            }
+            Self::check_name(topic).map_err(|problem| format!("topics: {problem}"))?;
             if self.all().take(index).any(|earlier| earlier == topic) {
                 return Err(format!(
                     "topics: {topic:?} is given twice; a topic with several types goes in topics.mixed"

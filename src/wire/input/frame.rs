@@ -22,6 +22,11 @@ pub fn open<T>(value: &[u8], read: impl FnOnce(&str) -> Result<T, Invalid>) -> R
     })
 }
 
+/// The text that [`open`] would read, if there is any.
+pub fn unframed(value: &[u8]) -> Option<String> {
+    open(value, |text| Ok(text.into())).ok()
+}
+
 /// The text trimmed, if it is not nested too deeply.
 pub fn checked(text: &str) -> Result<&str, Invalid> {
     let text = text.trim_ascii_start().trim_start_matches('\u{feff}').trim_ascii();

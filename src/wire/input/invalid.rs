@@ -28,7 +28,7 @@ impl Invalid {
     const MAX_MESSAGE_BYTES: usize = 500;
 
     #[cold]
-    pub(super) fn new(code: Code, message: impl Display) -> Self {
+    pub fn new(code: Code, message: impl Display) -> Self {
         let mut message = message.to_string().replace(char::is_control, " ");
         message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
         Self { code, message, order_id: None }

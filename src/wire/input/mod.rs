@@ -14,6 +14,7 @@ mod value;
 
 use std::borrow::Cow;
 
+pub use frame::unframed;
 pub use invalid::{Code, Invalid};
 pub use settings::InputSettings;
 

@@ -1,0 +1,65 @@
+//! `stockd dlq ack`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Filters, list};
+use crate::{
+    cli::{
+        open,
+        output::{self, say},
+    },
+    error::Error,
+    ledger::{LetterFilter, LetterState},
+    replay::Causes,
+    settings::Settings,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd dlq ack --code malformed
+  stockd dlq ack --id 17 --id 18 --execute")]
+pub struct Args {
+    /// Do it; without this, it is a preview
+    #[arg(long)]
+    execute: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let filter = LetterFilter::try_from(args.filters)?;
+    if filter.state != LetterState::Open {
+        return Err(Error::Setup("only open dead letters can be acknowledged; leave out --state".into()).into());
+    }
+    let engine = open(settings).await?;
+    let mut pages = engine.ledger().letter_causes(&filter).await?;
+    let mut causes = Causes::default();
+    let spinner = output::progress(if args.execute { "acknowledging" } else { "reading" }, None);
+    while let Some(page) = pages.next().await? {
+        list::add(&mut causes, &page);
+        if args.execute {
+            let ids: Vec<u64> = page.iter().map(|letter| letter.id).collect();
+            engine.ledger().close_letters(&ids, LetterState::Acknowledged).await?;
+        }
+    }
+    drop(spinner);
+
+    let total = causes.total();
+    if args.json {
+        output::json(&json!({"executed": args.execute, "total": total, "causes": causes}))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    list::print_causes(&causes)?;
+    if args.execute {
+        say!("Done: {total} acknowledged.")?;
+    } else {
+        say!("Preview: {total} to acknowledge. Nothing was changed; add --execute to do it.")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

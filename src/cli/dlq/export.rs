@@ -1,0 +1,46 @@
+//! `stockd dlq export`.
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+
+use super::Filters;
+use crate::{
+    cli::{open, output},
+    ledger::{KeptLetter, LetterFilter},
+    settings::Settings,
+    wire::Exported,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  stockd dlq export --topic order-created > dead.jsonl
+  jq -c '.value.order_id = .value.orderNo' dead.jsonl > corrected.jsonl
+  stockd replay events --file corrected.jsonl --execute")]
+pub struct Args {
+    /// Changes nothing: the export is always JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let filter = LetterFilter::try_from(args.filters)?;
+    let engine = open(settings).await?;
+    let (topics, total) = super::topics(engine.ledger(), &filter, settings).await?;
+    let bar = (!io::stdout().is_terminal()).then(|| output::progress("exporting", Some(total)));
+    for topic in topics {
+        let mut pages = engine.ledger().letters(&filter, &topic).await?;
+        while let Some(page) = pages.next().await? {
+            for KeptLetter { id, time, letter } in &page {
+                output::json(&Exported::new(*id, *time, letter))?;
+            }
+            bar.iter().for_each(|bar| bar.inc(page.len() as u64));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,99 @@
+//! `stockd dlq list`.
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Filters;
+use crate::{
+    cli::{
+        open,
+        output::{self, Table, or_dash, say},
+    },
+    ledger::{KeptLetter, LetterFilter},
+    replay::Causes,
+    settings::Settings,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd dlq list
+  stockd dlq list --code conflict --from 2h --each
+  stockd dlq list --order A1 --state redriven")]
+pub struct Args {
+    /// Show each dead letter, oldest first, instead of groups
+    #[arg(long)]
+    each: bool,
+    /// Print JSON; with --each, one object on each line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let filter = LetterFilter::try_from(args.filters)?;
+    let engine = open(settings).await?;
+    let mut pages = engine.ledger().letter_causes(&filter).await?;
+    let (mut causes, mut shown) = (Causes::default(), Vec::new());
+    let spinner = output::progress("reading", None);
+    while let Some(page) = pages.next().await? {
+        add(&mut causes, &page);
+        if args.each {
+            shown.extend(page);
+        }
+        if shown.len() >= TABLE_ROWS {
+            spinner.suspend(|| print_each(&std::mem::take(&mut shown), args.json))?;
+        }
+    }
+    drop(spinner);
+
+    match (args.each, args.json) {
+        (true, json) => print_each(&shown, json)?,
+        (false, true) => {
+            output::json(&json!({"state": filter.state.to_string(), "total": causes.total(), "causes": causes}))?
+        }
+        (false, false) => print_causes(&causes)?,
+    }
+    if !args.json {
+        eprintln!("Dead letters, {}: {}", filter.state, causes.total());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A longer list comes as several tables, each aligned in itself.
+const TABLE_ROWS: usize = 2000;
+
+pub(super) fn add(causes: &mut Causes, page: &[KeptLetter]) {
+    for KeptLetter { time, letter, .. } in page {
+        causes.add(&letter.cause, Some(&letter.record.source.topic), Some(*time));
+    }
+}
+
+pub(super) fn print_causes(causes: &Causes) -> io::Result<()> {
+    let mut table = Table::new(&[">count", "code", "topic", "first", "last", "example"]);
+    for group in causes.groups() {
+        let (topic, first, last) = (or_dash(group.topic.as_ref()), or_dash(group.first), or_dash(group.last));
+        table.row(&[&group.count, &group.code, &topic, &first, &last, &group.message]);
+    }
+    table.print()
+}
+
+fn print_each(letters: &[KeptLetter], json: bool) -> io::Result<()> {
+    let mut table = Table::new(&[">id", "time", "source", "order", "code", "message"]);
+    for KeptLetter { id, time, letter } in letters {
+        let (source, cause) = (&letter.record.source, &letter.cause);
+        if json {
+            let line = json!({
+                "id": id, "time": time, "topic": source.topic, "partition": source.partition, "offset": source.offset,
+                "order_id": cause.order_id, "code": cause.code.to_string(), "message": cause.message,
+                "truncated": letter.truncated,
+            });
+            say!("{line}")?;
+        } else {
+            table.row(&[id, time, source, &or_dash(cause.order_id.as_ref()), &cause.code, &cause.message]);
+        }
+    }
+    table.print()
+}

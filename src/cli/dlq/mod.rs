@@ -1,0 +1,87 @@
+//! `stockd dlq`: dead letters, from the copy that MySQL keeps.
+
+mod ack;
+mod export;
+mod list;
+mod redrive;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use compact_str::CompactString;
+use strum::VariantArray;
+
+use super::replay::Period;
+use crate::{
+    domain::Id,
+    error::Error,
+    ledger::{Ledger, LetterFilter, LetterState},
+    settings::Settings,
+    wire::Code,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show dead letters, grouped by cause
+    List(list::Args),
+    /// Write dead letters as JSON Lines, which `replay events --file` takes after correcting
+    Export(export::Args),
+    /// Decide dead letters again under today's settings
+    Redrive(redrive::Args),
+    /// Close dead letters without deciding them
+    Ack(ack::Args),
+}
+
+pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+    match command {
+        Command::List(args) => list::run(args, settings).await,
+        Command::Export(args) => export::run(args, settings).await,
+        Command::Redrive(args) => redrive::run(args, settings).await,
+        Command::Ack(args) => ack::run(args, settings).await,
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+struct Filters {
+    /// With this code; may be repeated
+    #[arg(long = "code", value_name = "CODE")]
+    #[arg(value_parser = PossibleValuesParser::new(Code::VARIANTS.iter().map(<&str>::from))
+        .try_map(|name| name.parse::<Code>()))]
+    codes: Vec<Code>,
+    /// With this text in the message
+    #[arg(long, value_name = "TEXT")]
+    cause: Option<String>,
+    /// From this topic; may be repeated
+    #[arg(long = "topic", value_name = "TOPIC")]
+    topics: Vec<String>,
+    /// Of this order; may be repeated
+    #[arg(long = "order", value_name = "ID")]
+    orders: Vec<Id>,
+    /// With this id, as `dlq list --each` shows it; may be repeated
+    #[arg(long = "id", value_name = "ID")]
+    ids: Vec<u64>,
+    #[command(flatten)]
+    period: Period,
+    /// In this state
+    #[arg(long, value_enum, default_value_t = LetterState::Open)]
+    state: LetterState,
+}
+
+impl TryFrom<Filters> for LetterFilter {
+    type Error = Error;
+
+    fn try_from(Filters { codes, cause, topics, orders, ids, period, state }: Filters) -> Result<Self, Error> {
+        let (from, before) = period.times()?;
+        Ok(Self { state, ids, codes, topics, orders, cause, from, before })
+    }
+}
+
+/// The topics that have such dead letters, in the order of an order's life, and how many there are in all.
+async fn topics(ledger: &Ledger, filter: &LetterFilter, settings: &Settings) -> Result<(Vec<CompactString>, u64)> {
+    let mut topics = ledger.letter_topics(filter).await?;
+    topics.sort_by_key(|(topic, _)| settings.topics.inputs().take_while(|input| input != topic).count());
+    let total = topics.iter().map(|(_, count)| count).sum();
+    Ok((topics.into_iter().map(|(topic, _)| topic).collect(), total))
+}

@@ -1,0 +1,51 @@
+//! `stockd dlq redrive`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Filters;
+use crate::{
+    cli::{
+        output,
+        replay::{Deciding, report},
+    },
+    ledger::LetterFilter,
+    replay::Candidate,
+    settings::Settings,
+    wire::Decoder,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd dlq redrive
+  stockd --config fixed.toml dlq redrive --code invalid_field --from 2h --execute")]
+pub struct Args {
+    #[command(flatten)]
+    deciding: Deciding,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Result<ExitCode> {
+    let (filter, decoder) = (LetterFilter::try_from(filters)?, Decoder::new(settings)?);
+    let engine = deciding.open(settings).await?;
+    let mut replay = deciding.start(&engine);
+    let (topics, total) = super::topics(engine.ledger(), &filter, settings).await?;
+    let bar = output::progress("redriving", Some(total));
+    for topic in topics {
+        let mut pages = engine.ledger().letters(&filter, &topic).await?;
+        while let Some(page) = pages.next().await? {
+            bar.inc(page.len() as u64);
+            replay.batch(page.into_iter().map(|letter| Candidate::of_letter(letter, &decoder)).collect()).await?;
+        }
+    }
+    drop(bar);
+    let tally = replay.finish();
+    if deciding.json {
+        output::json(&tally)?
+    } else {
+        report::print(&tally)?
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,65 @@
+//! `stockd order list`: orders by their current status, newest first.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+use strum::VariantArray;
+
+use super::output::{self, Table, or_dash};
+use crate::{domain::Status, ledger::OrderSummary, settings::Settings};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stockd order list
+  stockd order list --status awaiting_order
+  stockd order list --status refund_due --limit 1000 --before 52110 --json")]
+pub struct Args {
+    /// Only orders that have this status now
+    #[arg(long, value_parser = PossibleValuesParser::new(Status::VARIANTS.iter().map(<&str>::from))
+        .try_map(|name| name.parse::<Status>()))]
+    status: Option<Status>,
+    /// The most orders on a page
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    limit: u16,
+    /// Show the page that follows this seq
+    #[arg(long, value_name = "SEQ")]
+    before: Option<u64>,
+    /// Print the page as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Page {
+    orders: Vec<OrderSummary>,
+    /// What to give `--before`, if there are more.
+    next: Option<u64>,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let engine = super::open(settings).await?;
+    let limit = usize::from(args.limit);
+    let mut orders = engine.ledger().orders_before(args.before.unwrap_or(u64::MAX), args.status, limit + 1).await?;
+    let next = (orders.len() > limit).then(|| orders[limit - 1].seq);
+    orders.truncate(limit);
+    if args.json {
+        output::json(&Page { orders, next })?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut table = Table::new(&[">seq", "order", "status", "reason", "customer", "decided", "expires"]);
+    for order in &orders {
+        let (reason, customer) = (or_dash(order.reason.as_ref()), or_dash(order.customer_id.as_ref()));
+        let expires = or_dash(order.expires_at);
+        table.row(&[&order.seq, &order.order_id, &order.status, &reason, &customer, &order.decided_at, &expires]);
+    }
+    table.print()?;
+    match next {
+        Some(seq) => eprintln!("For the next page, add --before {seq}"),
+        None if orders.is_empty() => eprintln!("No orders match."),
+        None => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,135 @@
+//! `stockd replay events`: a window of the input, or a file, through the engine again.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use clap::ArgGroup;
+use serde::Serialize;
+
+use super::{Deciding, Period, report};
+use crate::{
+    cli::{
+        output::{self, say},
+        when::When,
+    },
+    error::Error,
+    kafka::{Kafka, Point},
+    replay::{Candidate, EventFile, OffsetRange, Tally, Window},
+    settings::Settings,
+    wire::Decoder,
+};
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("input").required(true).args(["from", "offsets", "file"]))]
+#[command(after_help = "Examples:
+  stockd replay events --from 2h
+  stockd replay events --from 2026-12-25T08:00:00Z --to 2026-12-25T09:00:00Z --topic order-paid --execute
+  stockd replay events --offsets order-created/0@100-250 --offsets order-created/1@90-
+  stockd replay events --file corrected.jsonl --execute")]
+pub struct Args {
+    #[command(flatten)]
+    period: Period,
+    /// Only this topic; may be repeated. With --file, read its events as if from this topic
+    #[arg(long = "topic", value_name = "TOPIC")]
+    topics: Vec<String>,
+    /// Read these offsets, both ends included; may be repeated
+    #[arg(long, value_name = "TOPIC/PARTITION@FIRST-LAST", conflicts_with_all = ["to", "topics"])]
+    offsets: Vec<OffsetRange>,
+    /// Read JSON Lines: events, or what `dlq export` wrote; - is standard input
+    #[arg(long, conflicts_with = "to")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    deciding: Deciding,
+}
+
+pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    args.period.times()?;
+    let named = args.offsets.iter().map(|range| range.partition.topic.as_str());
+    for topic in named.chain(args.topics.iter().map(String::as_str)) {
+        settings.topics.require_input(topic)?;
+    }
+    let decoder = Decoder::new(settings)?;
+    match &args.file {
+        Some(path) => from_file(path, &args, &decoder, settings).await,
+        None => from_topics(&args, &decoder, settings).await,
+    }
+}
+
+async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Settings) -> Result<ExitCode> {
+    if args.topics.len() > 1 {
+        return Err(Error::Setup("--file takes at most one --topic".into()).into());
+    }
+    let unreadable = || format!("cannot read {}", path.display());
+    let mut file = EventFile::open(path, decoder, args.topics.first().map(String::as_str)).with_context(unreadable)?;
+    let engine = args.deciding.open(settings).await?;
+    let mut replay = args.deciding.start(&engine);
+    let spinner = output::progress("replaying", None);
+    while let Some(batch) = file.next_batch().with_context(unreadable)? {
+        replay.batch(batch).await?;
+    }
+    drop(spinner);
+
+    let tally = replay.finish();
+    if args.deciding.json {
+        output::json(&tally)?
+    } else {
+        report::print(&tally)?
+    }
+    // A bad record on a topic is a dead letter already. A bad line is known only to whoever reads this.
+    Ok(if tally.invalid + tally.withheld == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Result<ExitCode> {
+    let (engine, kafka) = (args.deciding.open(settings).await?, Kafka::new(settings)?);
+    let mut replay = args.deciding.start(&engine);
+    let is_chosen = |topic: &&str| args.topics.is_empty() || args.topics.iter().any(|chosen| chosen == topic);
+    let topics: Vec<&str> = settings.topics.inputs().filter(is_chosen).collect();
+    let window = match args.period.from {
+        Some(from) => {
+            let to = args.period.to.map_or(Point::End, When::point);
+            Window::by_time(&kafka, engine.ledger(), &topics, from.point(), to).await?
+        }
+        None => Window::by_offsets(&kafka, engine.ledger(), &args.offsets).await?,
+    };
+
+    // Topic by topic, so that stock arrives before its orders, and an order before its payment.
+    let bar = output::progress("replaying", Some(window.size()));
+    for (from, to) in topics.iter().filter_map(|topic| window.of_topic(topic)) {
+        let mut scan = kafka.scan(&from, &to)?;
+        while let Some(records) = scan.next().await? {
+            replay.batch(records.iter().map(|record| Candidate::of_record(record, decoder)).collect()).await?;
+            bar.inc(records.len() as u64);
+        }
+    }
+    drop(bar);
+    Report { tally: replay.finish(), window }.print(args.deciding.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    tally: Tally,
+    #[serde(flatten)]
+    window: Window,
+}
+
+impl Report {
+    fn print(&self, json: bool) -> std::io::Result<()> {
+        if json {
+            return output::json(self);
+        }
+        report::print(&self.tally)?;
+        let Window { left_to_workers, cut_by_retention, .. } = &self.window;
+        if *left_to_workers > 0 {
+            say!("The workers have yet to read {left_to_workers} more in this window; those are left to them.")?;
+        }
+        if !cut_by_retention.is_empty() {
+            say!("Retention may have deleted the start of this window in {}.", cut_by_retention.join(", "))?;
+        }
+        Ok(())
+    }
+}

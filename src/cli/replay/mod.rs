@@ -1,0 +1,78 @@
+//! `stockd replay`: events are decided again, or results are sent again.
+
+mod events;
+pub(super) mod report;
+mod results;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::when::When;
+use crate::{domain::Timestamp, engine::Engine, error::Error, replay::Replay, settings::Settings};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Decide events again, from the topics or from a file; what was decided before changes nothing
+    Events(events::Args),
+    /// Send results again from the ledger
+    Results(results::Args),
+}
+
+pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+    match command {
+        Command::Events(args) => events::run(args, settings).await,
+        Command::Results(args) => results::run(args, settings).await,
+    }
+}
+
+/// The options of every command that decides events again.
+#[derive(clap::Args)]
+pub struct Deciding {
+    /// Do it; without this, it is a preview
+    #[arg(long)]
+    execute: bool,
+    /// Also apply a stock.set with no expected_on_hand, though it may bring back units sold since
+    #[arg(long)]
+    allow_stock_set: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Deciding {
+    /// Even a preview refuses a stopped pool: its ledger may lack entries, and would pass their events off as new.
+    pub async fn open(&self, settings: &Settings) -> Result<Engine, Error> {
+        let engine = if self.execute { super::open_to_write(settings).await? } else { super::open(settings).await? };
+        engine.state().await.map(|_| engine)
+    }
+
+    pub fn start<'a>(&self, engine: &'a Engine) -> Replay<'a> {
+        Replay::new(engine, self.execute, self.allow_stock_set)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Period {
+    /// From this time on: earliest, latest, a time such as 2026-12-25T08:00:00Z, or an age such as 2h
+    #[arg(long, value_name = "WHEN")]
+    from: Option<When>,
+    /// Up to just before this time
+    #[arg(long, value_name = "WHEN")]
+    to: Option<When>,
+}
+
+impl Period {
+    /// Its start and end, where it has them.
+    pub fn times(&self) -> Result<(Option<Timestamp>, Option<Timestamp>), Error> {
+        let time = |when: &When| match when {
+            When::Earliest => Timestamp(i64::MIN),
+            When::Latest => Timestamp(i64::MAX),
+            When::Time(time) => *time,
+        };
+        match (self.from.as_ref().map(time), self.to.as_ref().map(time)) {
+            (Some(from), Some(to)) if from > to => Err(Error::Setup("--from is later than --to".into())),
+            times => Ok(times),
+        }
+    }
+}
