@@ -44,6 +44,8 @@ const REFUSED: &[&str] = &[
 ];
 
 pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
+    // Left to librdkafka, OpenSSL would free its state at exit, under the threads that are still closing clients.
+    openssl_sys::init();
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", &settings.brokers).set("client.id", "stockd");
     config.set("allow.auto.create.topics", "false").set("socket.nagle.disable", "true");
