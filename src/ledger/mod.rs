@@ -26,7 +26,6 @@ pub use inspect::{MysqlProbe, Variables};
 pub use levels::Stock;
 pub use overview::{Backlog, Overview, Pile, Scarce};
 pub use dead_letters::{KeptLetter, LetterFilter, LetterState};
-pub use levels::Stock;
 pub use orders::OrderSummary;
 pub use positions::Positions;
 pub use recovery::Version;
