@@ -119,7 +119,6 @@ fn execute(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
         std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
     let settings = Settings::load(config.as_deref(), variables)?;
     logs::start(&settings.log);
-    rustls::crypto::ring::default_provider().install_default().ok();
 
     let runtime = tokio::runtime::Runtime::new()?;
     let done = runtime.block_on(dispatch(command, &settings));

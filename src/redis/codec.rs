@@ -69,10 +69,6 @@ impl Batch {
         });
     }
 
-    pub fn bytes(&self) -> usize {
-        self.events().len() + self.recalled().len()
-    }
-
     pub(super) fn events(&self) -> &[u8] {
         &self.events.0
     }

@@ -8,7 +8,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicRe
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Header, Headers, OwnedHeaders};
-use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use serde_json::Value;
 
@@ -223,6 +223,21 @@ impl Kafka {
         let more = NewPartitions::new(topic, partitions);
         block_on(self.admin.create_partitions([&more], &ADMIN)).unwrap().remove(0).unwrap();
         wait_until("the new partitions", || self.end_offsets(topic).len() == partitions);
+        if let Some(producer) = self.producer.get() {
+            let seen = || {
+                Some(
+                    producer
+                        .client()
+                        .fetch_metadata(Some(topic), REQUEST_TIMEOUT)
+                        .ok()?
+                        .topics()
+                        .first()?
+                        .partitions()
+                        .len(),
+                )
+            };
+            wait_until("the producer to know them", || seen() == Some(partitions));
+        }
     }
 
     pub fn delete_topics(&self, topics: &[&str]) -> anyhow::Result<()> {

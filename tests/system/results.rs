@@ -115,9 +115,9 @@ fn a_stock_result_repeats_its_request() {
 fn results_are_keyed_partitioned_and_labelled_for_java_consumers() {
     let pool = Pool::new("records").init();
     let names = || (0..30).map(|n| format!("name-{n}"));
-    pool.send(
-        names().flat_map(|name| [stock_set(&name, &name, 1), created(&name, &name, 1), paid(&name), cancelled(&name)]),
-    );
+    pool.send(names().map(|name| stock_set(&name, &name, 1)));
+    pool.drain();
+    pool.send(names().flat_map(|name| [created(&name, &name, 1), paid(&name), cancelled(&name)]));
     pool.drain();
 
     let records = pool.kafka.read(&pool.topics.results);
