@@ -50,6 +50,8 @@ pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
     config.set("bootstrap.servers", &settings.brokers).set("client.id", "stockd");
     config.set("allow.auto.create.topics", "false").set("socket.nagle.disable", "true");
     config.set("socket.keepalive.enable", "true").set("reconnect.backoff.max.ms", "1000");
+    // By default, a connection that has gone silent holds everything up for a minute.
+    config.set("socket.timeout.ms", "10000");
     for (name, value) in &settings.properties {
         if REFUSED.contains(&name.trim_start_matches("topic.")) {
             return Err(Error::Setup(format!("kafka.properties: stockd must choose {name} itself; remove it")));

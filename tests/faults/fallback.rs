@@ -68,3 +68,22 @@ fn a_worker_can_start_while_redis_is_down() {
     sale.finish(&pool, [worker]);
     assert!(redis.pool_key().is_some());
 }
+
+#[test]
+fn a_redis_that_answers_but_is_full_or_read_only_counts_as_down() {
+    let (redis, other) = (Redis::start(), Redis::start());
+    let pool = Pool::new("no-writes").with("redis.url", &redis.url());
+    let pool = Sale::prepare(pool.with("fallback.after", "1s").with("fallback.return_after", "1s"));
+    let worker = pool.worker();
+    let sale = Sale::start(&pool);
+
+    let demote = format!("REPLICAOF 127.0.0.1 {}", other.port);
+    for (fault, cure) in [("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"), (&demote, "REPLICAOF NO ONE")] {
+        redis.run(fault);
+        wait_for_mode(&pool, "mysql");
+        sale.wait_until_flowing();
+        redis.run(cure);
+        wait_for_mode(&pool, "redis");
+    }
+    sale.finish(&pool, [worker]);
+}

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde_json::Value;
+use sqlx::{Connection, MySqlConnection};
 
 use crate::sale::Sale;
 use crate::servers::{Kafka, Mysql, Proxy, heavy_turn};
 use crate::support::pool::Pool;
 use crate::support::process::Worker;
 use crate::support::servers::Servers;
+use crate::support::{block_on, wait_until};
 
 /// Longer than the group's session and than any hold, and time for many retries.
 const OUTAGE: Duration = Duration::from_secs(8);
@@ -54,11 +56,11 @@ fn a_worker_stays_in_the_group_while_mysql_is_down() {
 }
 
 #[test]
-fn a_worker_goes_on_after_kafka_was_down() {
+fn a_worker_goes_on_after_kafka_was_down_or_went_silent() {
     let _turn = heavy_turn();
     let mut kafka = Kafka::start();
     let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "kafka-down");
-    let pool = Sale::prepare(pool.with("log.format", "json"));
+    let pool = Sale::prepare(pool.with("kafka.brokers", &kafka.proxied_brokers()).with("log.format", "json"));
     let worker = pool.worker();
     let sale = Sale::start(&pool);
 
@@ -67,6 +69,9 @@ fn a_worker_goes_on_after_kafka_was_down() {
     std::thread::sleep(OUTAGE);
     assert_complains_once(&log(&worker, before), "Kafka");
     kafka.restart();
+    sale.wait_until_flowing();
+
+    kafka.proxy.silence_open_connections();
     sale.finish(&pool, [worker]);
 }
 
@@ -83,15 +88,25 @@ fn a_worker_gives_up_on_mysql_connections_that_went_silent() {
     sale.finish(&pool, [worker]);
 }
 
+/// Freezes one of two workers while both queue for the pool's row, which it is then given.
+fn freeze_holding_the_lock(pool: &Pool, worker: &mut Worker) {
+    let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
+    block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
+    let waiting = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE '%FOR UPDATE'";
+    wait_until("both workers to wait for the row", || pool.database.rows(waiting).len() >= 2);
+    worker.freeze();
+    block_on(session.close()).unwrap();
+}
+
 #[test]
 fn a_frozen_worker_does_not_block_the_other() {
     let pool = Sale::prepare(Pool::new("frozen"));
     let mut workers = [pool.worker(), pool.worker()];
     let sale = Sale::start(&pool);
 
-    // One of the two has the publisher's turn when it freezes, and either may hold the pool's row.
+    // One of the two has the publisher's turn when it freezes.
     for worker in &mut workers {
-        worker.freeze();
+        freeze_holding_the_lock(&pool, worker);
         sale.wait_until_flowing();
         worker.thaw();
     }

@@ -19,23 +19,24 @@ pub fn kinds(books: &Books) -> BTreeMap<&str, usize> {
 pub fn print(seed: u64, books: &Books, spans: &[(&Fault, Range<i64>)]) {
     let Books { history, ledger, timeline } = books;
     let by_timer = ledger.iter().filter(|entry| entry.source.is_none()).count();
-    println!("\nseed {seed}: nothing oversold, lost or taken back");
+    println!("\nSeed {seed}: nothing oversold, lost or taken back.\n\n| what | count |\n|---|--:|");
     for (what, count) in [
         ("faults", spans.len()),
+        ("seconds", spans.last().map_or(0, |(_, last)| (last.end - spans[0].1.start) as usize / 1000)),
         ("events", history.inputs.len()),
         ("dead letters delivered", history.dead_letters.len()),
         ("results sent again", history.results.len() - ledger.len()),
         ("holds ended by the timer", by_timer),
         ("ledger entries", ledger.len()),
     ] {
-        println!("{count:>9} {what}");
+        println!("| {what} | {count} |");
     }
     for (kind, count) in kinds(books) {
-        println!("{count:>9}   {kind}");
+        println!("| of these, `{kind}` | {count} |");
     }
 
     println!(
-        "\nIn seconds. A pause is a time with no result at all; a wait is the slowest event's time to its result."
+        "\nIn seconds. A pause is a time with no result at all; a wait is the slowest event's time to its result.\n"
     );
     println!("| fault | count | median pause | longest pause | median wait | longest wait |");
     println!("|---|--:|--:|--:|--:|--:|");

@@ -125,9 +125,10 @@ fn the_result_topic_alone_reveals_the_loss(pool: Pool, mysql: &Mysql) {
 
 fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     let worker = pool.worker();
-    let sale = Sale::with_load(&pool, 2, 1500);
+    let sale = Sale::start(&pool);
     let backup = mysql.back_up(&pool.database.name);
-    pool.wait_for_entries(pool.head() + 5000);
+    // More than one transaction of recover takes.
+    pool.wait_for_entries(pool.head() + 2100);
     let entries = sale.finish(&pool, [worker]).ledger.len();
     let open_orders = || pool.database.rows("SELECT * FROM stockd_open_orders ORDER BY order_id");
     let open = open_orders();
@@ -200,4 +201,21 @@ fn events_that_retention_deleted_unread_stop_the_pool() {
     pool.drain();
     assert_eq!(pool.status("kept").as_deref(), Some("reserved"));
     assert_eq!(pool.level("TEA"), Level { on_hand: 10, reserved: 2, sold: 0 });
+}
+
+#[test]
+fn an_input_topic_that_was_made_anew_stops_the_pool() {
+    let pool = Pool::new("topic-anew").with("topics.partitions", "1").init();
+    pool.send([paid("A1"), paid("A2")]);
+    pool.drain();
+    pool.kafka.delete_topics(&[&pool.topics.paid]).unwrap();
+    wait_until("the topic to go", || pool.kafka.partitions(&pool.topics.paid).is_none());
+    pool.ok(&["init"]);
+    pool.send([paid("A3")]);
+
+    assert_stopped(pool.run(&["run"]));
+    pool.run(&["recover", "--execute"]).expect_code(1);
+    pool.ok(&["recover", "--accept-loss", "--execute"]);
+    pool.drain();
+    assert_eq!(pool.status("A3").as_deref(), Some("awaiting_order"));
 }

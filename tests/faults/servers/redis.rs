@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::Certificates;
 use super::process::{Process, free_port, tools};
-use crate::support::wait_until;
+use crate::support::{wait_for, wait_until};
 
 pub struct Redis {
     pub port: u16,
@@ -99,11 +99,17 @@ impl Redis {
     }
 
     pub(super) fn wait_until_in_sync(&self) {
-        wait_until("the replica to be in sync", || self.query::<String>("INFO replication").contains("link_status:up"));
+        wait_until("the replica to be in sync", || self.replication_has("link_status:up"));
     }
 
     pub fn is_master(&self) -> bool {
-        self.query::<String>("INFO replication").contains("role:master")
+        self.replication_has("role:master")
+    }
+
+    /// Asks again if it is cut off: Sentinel closes every connection of a server whose role it changes.
+    fn replication_has(&self, text: &str) -> bool {
+        let ask = || redis::cmd("INFO").arg("replication").query::<String>(&mut connect(self.port).ok()?).ok();
+        wait_for("Redis to answer", ask).contains(text)
     }
 }
 
