@@ -8,6 +8,7 @@ mod events;
 mod files;
 mod orders;
 mod results;
+mod runbook;
 
 use serde_json::Value;
 use support::pool::Pool;

@@ -240,6 +240,14 @@ impl Kafka {
         }
     }
 
+    /// Deletes a partition's records before `offset`, as retention does.
+    pub fn delete_before(&self, topic: &str, partition: i32, offset: i64) {
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition_offset(topic, partition, Offset::Offset(offset)).unwrap();
+        let deleted = block_on(self.admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
+        deleted.elements()[0].error().unwrap();
+    }
+
     pub fn delete_topics(&self, topics: &[&str]) -> anyhow::Result<()> {
         self.read
             .lock()

@@ -18,7 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   stockd dlq export --topic order-created > dead.jsonl
-  jq -c '.value.order_id = .value.orderNo' dead.jsonl > corrected.jsonl
+  sed 's/orderNo/order_id/' dead.jsonl > corrected.jsonl
   stockd replay events --file corrected.jsonl --execute")]
 pub struct Args {
     /// Changes nothing: the export is always JSON
