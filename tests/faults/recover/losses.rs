@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{SOLD_OUT, assert_stopped, delete_before, interrupt_recovery, sell};
+use super::{SOLD_OUT, assert_stopped, interrupt_recovery, sell};
 use crate::servers::{Link, Mysql, Proxy};
 use crate::support::events::{cancelled, created, paid};
 use crate::support::pool::{Level, Pool, variable};
@@ -19,7 +19,7 @@ pub fn a_gap_in_the_results_must_be_accepted(pool: Pool, mysql: &Mysql) {
     let published = pool.results();
 
     mysql.restore(&backup);
-    delete_before(&pool, &pool.topics.results, 0, gap_end);
+    pool.kafka.delete_before(&pool.topics.results, 0, gap_end);
     assert_stopped(pool.run(&["run"]));
     let refusal = pool.run(&["recover", "--execute"]).expect_code(1);
     assert!(format!("{}{}", refusal.stdout, refusal.stderr).contains("--accept-loss"), "{refusal:?}");
@@ -52,7 +52,7 @@ pub fn later_entries_prove_what_lost_ones_moved(pool: Pool, mysql: &Mysql) {
     pool.drain();
 
     // The second round finds the first one's stand-ins on the topic.
-    delete_before(&pool, &pool.topics.results, 0, gap_end);
+    pool.kafka.delete_before(&pool.topics.results, 0, gap_end);
     for lost in [json!([[3, 5]]), json!([])] {
         mysql.restore(&backup);
         let preview = pool.ok(&["recover", "--json"]).json();

@@ -4,8 +4,6 @@ mod losses;
 
 use std::ops::Range;
 
-use rdkafka::admin::AdminOptions;
-use rdkafka::{Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
 use crate::checker::History;
@@ -16,7 +14,7 @@ use crate::support::kafka::Record;
 use crate::support::pool::{Level, Pool};
 use crate::support::process::Output;
 use crate::support::servers::Servers;
-use crate::support::{block_on, wait_until};
+use crate::support::wait_until;
 
 const SOLD_OUT: Level = Level { on_hand: 0, reserved: 0, sold: 10 };
 
@@ -55,14 +53,6 @@ fn assert_recovers_everything(pool: &Pool, published: &[Value]) {
     assert_eq!(pool.status("latecomer").as_deref(), Some("rejected"));
     assert_eq!(pool.results()[..published.len()], *published);
     assert_eq!(History::of(pool).assert_valid().len(), published.len() + 1);
-}
-
-/// Deletes a partition's records before `offset`, as retention does.
-fn delete_before(pool: &Pool, topic: &str, partition: i32, offset: i64) {
-    let mut offsets = TopicPartitionList::new();
-    offsets.add_partition_offset(topic, partition, Offset::Offset(offset)).unwrap();
-    let deleted = block_on(pool.kafka.admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
-    deleted.elements()[0].error().unwrap();
 }
 
 /// Runs a recovery that fails at the first write of the given kind for which `condition` holds.
@@ -183,11 +173,11 @@ fn events_that_retention_deleted_unread_stop_the_pool() {
     pool.drain();
 
     // Deleting what has been read is no loss.
-    delete_before(&pool, &pool.topics.created, 0, 1);
+    pool.kafka.delete_before(&pool.topics.created, 0, 1);
     pool.drain();
 
     pool.kafka.send(["lost-1", "lost-2", "kept"].map(order));
-    delete_before(&pool, &pool.topics.created, 0, 3);
+    pool.kafka.delete_before(&pool.topics.created, 0, 3);
     let stop = pool.run(&["run"]);
     assert!(stop.stderr.contains(&pool.topics.created), "{stop:?}");
     assert_stopped(stop);
