@@ -15,6 +15,6 @@ CREATE TABLE stockd_dead_letters (
   record_key       MEDIUMBLOB      NULL,
   record_value     MEDIUMBLOB      NULL,
   record_headers   MEDIUMTEXT      NOT NULL,                -- [[name, [byte, ...] or null]]
-  UNIQUE KEY by_source (pool_id, source_topic, source_partition, source_offset),
+  UNIQUE KEY by_source (pool_id, source_topic, source_partition, source_offset, source_ms), -- a topic may be made anew
   KEY by_state (pool_id, state, id)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;

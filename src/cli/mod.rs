@@ -1,6 +1,7 @@
 //! The command line. Each command has a file; this one chooses among them, and turns errors into exit codes.
 
 mod check;
+mod choice;
 mod doctor;
 mod dlq;
 mod export;

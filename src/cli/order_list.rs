@@ -3,11 +3,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use strum::VariantArray;
 
-use super::output::{self, Table, or_dash};
+use super::{
+    choice::one_of,
+    output::{self, Table, or_dash},
+};
 use crate::{domain::Status, ledger::OrderSummary, settings::Settings};
 
 #[derive(clap::Args)]
@@ -17,8 +18,7 @@ use crate::{domain::Status, ledger::OrderSummary, settings::Settings};
   stockd order list --status refund_due --limit 1000 --before 52110 --json")]
 pub struct Args {
     /// Only orders that have this status now
-    #[arg(long, value_parser = PossibleValuesParser::new(Status::VARIANTS.iter().map(<&str>::from))
-        .try_map(|name| name.parse::<Status>()))]
+    #[arg(long, value_parser = one_of::<Status>())]
     status: Option<Status>,
     /// The most orders on a page
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=10_000))]

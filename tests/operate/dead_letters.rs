@@ -8,6 +8,7 @@ use crate::{
         events::{With, created, paid, stock_set},
         kafka::Record,
         pool::{Level, Pool},
+        wait_until,
     },
 };
 
@@ -88,6 +89,24 @@ fn a_type_that_is_now_ignored_is_closed_and_a_blind_count_stays_open() {
     assert_eq!((pool.level("TEA").on_hand, open_letters(&pool)), (5, 1));
     assert_eq!(counts(&report(&pool, "dlq redrive --execute --allow-stock-set")), "1 new");
     assert_eq!((pool.level("TEA").on_hand, open_letters(&pool)), (50, 0));
+}
+
+#[test]
+fn letters_at_one_offset_of_a_topic_that_was_made_anew_are_kept_apart() {
+    let mut pool = Pool::new("dlq-anew").init();
+    pool.send_in_order(["old", "older"]);
+    pool.drain();
+    pool.kafka.delete_topics(&[&pool.topics.mixed]).unwrap();
+    wait_until("the topic to go", || pool.kafka.partitions(&pool.topics.mixed).is_none());
+    pool.ok(&["init"]);
+    pool.send_in_order([r#"{"type":"order.paid","no":"A"}"#]);
+    pool.ok(&["recover", "--accept-loss", "--execute"]);
+    pool.drain();
+    assert_eq!(open_letters(&pool), 3);
+
+    pool.set("input.fields.order_id", "/no");
+    assert_eq!(report(&pool, "replay events --from earliest --execute")["dead_letters_closed"], 1);
+    assert_eq!(report(&pool, "dlq list --code malformed")["total"], 2);
 }
 
 #[test]

@@ -136,6 +136,27 @@ fn a_record_that_now_decides_closes_its_dead_letter() {
 }
 
 #[test]
+fn a_window_says_what_retention_has_deleted() {
+    let pool = Pool::new("replay-retention").init();
+    pool.send_in_order([paid("1"), paid("2"), paid("3")]);
+    let later = moment();
+    pool.send_in_order([paid("4")]);
+    pool.drain();
+    pool.kafka.delete_before(&pool.topics.mixed, 0, 2);
+
+    let partition = format!("{}/0", pool.topics.mixed);
+    for (window, repeats, cut) in [
+        ("--from 1h".into(), 2, json!([partition])),
+        (format!("--offsets {partition}@0-1"), 0, json!([partition])),
+        (format!("--offsets {partition}@2-"), 2, json!([])),
+        (format!("--from {later}"), 1, json!([])),
+    ] {
+        let replay = report(&pool, &format!("replay events {window}"));
+        assert_eq!((&replay["repeat"], &replay["cut_by_retention"]), (&json!(repeats), &cut), "{window}");
+    }
+}
+
+#[test]
 fn a_wrong_window_is_refused() {
     let pool = Pool::new("replay-wrong").init();
     let paid = &pool.topics.paid;

@@ -98,7 +98,9 @@ fn the_workers_were_down_for_hours() {
     pool.kafka.delete_before(&pool.topics.paid, 0, pool.kafka.end_offsets(&pool.topics.paid)[0]);
     assert!(pool.run(&["run"]).expect_code(1).stderr.contains("stopped"));
     fs::write(pool.dir.path().join("missing.jsonl"), format!("{}\n{}\n", paid("pays"), paid("unlucky"))).unwrap();
-    assert!(pool.run(&["replay", "events", "--file", "missing.jsonl"]).expect_code(1).stderr.contains("stockd recover"));
+    assert!(
+        pool.run(&["replay", "events", "--file", "missing.jsonl"]).expect_code(1).stderr.contains("stockd recover")
+    );
 
     steps.follow(&pool, &[&format!("{}/0", pool.topics.paid)]);
     steps.follow(&pool, &["Preview: 1 new, 1 repeated", "Done: 1 new, 1 repeated"]);

@@ -16,6 +16,9 @@ use crate::{
     settings::Settings,
 };
 
+/// A longer list comes as several tables, each aligned in itself.
+const TABLE_ROWS: usize = 2000;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stockd dlq list
@@ -61,9 +64,6 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     Ok(ExitCode::SUCCESS)
 }
-
-/// A longer list comes as several tables, each aligned in itself.
-const TABLE_ROWS: usize = 2000;
 
 pub(super) fn add(causes: &mut Causes, page: &[KeptLetter]) {
     for KeptLetter { time, letter, .. } in page {

@@ -8,11 +8,9 @@ mod redrive;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use compact_str::CompactString;
-use strum::VariantArray;
 
-use super::replay::Period;
+use super::{choice::one_of, replay::Period};
 use crate::{
     domain::Id,
     error::Error,
@@ -46,9 +44,7 @@ pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
 #[command(next_help_heading = "Filters")]
 struct Filters {
     /// With this code; may be repeated
-    #[arg(long = "code", value_name = "CODE")]
-    #[arg(value_parser = PossibleValuesParser::new(Code::VARIANTS.iter().map(<&str>::from))
-        .try_map(|name| name.parse::<Code>()))]
+    #[arg(long = "code", value_name = "CODE", value_parser = one_of::<Code>())]
     codes: Vec<Code>,
     /// With this text in the message
     #[arg(long, value_name = "TEXT")]
@@ -65,7 +61,7 @@ struct Filters {
     #[command(flatten)]
     period: Period,
     /// In this state
-    #[arg(long, value_enum, default_value_t = LetterState::Open)]
+    #[arg(long, value_parser = one_of::<LetterState>(), default_value_t = LetterState::Open)]
     state: LetterState,
 }
 

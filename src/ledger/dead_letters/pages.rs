@@ -1,30 +1,24 @@
-//! The pool's copy of its dead letters.
+//! Finding dead letters, and reading them a page at a time.
 
 use std::ops::RangeInclusive;
 
 use compact_str::CompactString;
 
-use super::{
-    Ledger,
-    database::Columns,
-    sql::{Fixed, List, NOW, Sql, sql},
-};
+use super::LetterState;
 use crate::{
-    domain::{HashMap, Id, Source, Timestamp},
+    domain::{Id, Source, Timestamp},
     error::Result,
+    ledger::{
+        Ledger,
+        database::Columns,
+        sql::{Fixed, List, Sql, sql},
+    },
     wire::{Code, DeadLetter, Header, Invalid, Record},
 };
 
 const PAGE_LETTERS: usize = 2000;
 const PAGE_BYTES: usize = 4 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, clap::ValueEnum)]
-#[strum(serialize_all = "lowercase")]
-pub enum LetterState {
-    Open,
-    Redriven,
-    Acknowledged,
-}
+const TIME: Fixed = Fixed("COALESCE(source_ms, recorded_ms)");
 
 /// Which dead letters are meant. An empty list allows any.
 pub struct LetterFilter {
@@ -57,29 +51,7 @@ pub struct LetterPages<'a> {
     limit: usize,
 }
 
-const TIME: Fixed = Fixed("COALESCE(source_ms, recorded_ms)");
-
 impl Ledger {
-    /// One that is known already keeps its state: a record is read again after a crash.
-    pub async fn add_dead_letters(&self, letters: &[DeadLetter]) -> Result<()> {
-        let mut statements = Sql::default();
-        statements.push_rows(
-            "INSERT INTO stockd_dead_letters (pool_id, recorded_ms, code, message, order_id, source_topic, \
-             source_partition, source_offset, source_ms, truncated, record_key, record_value, record_headers) VALUES ",
-            letters,
-            |row, DeadLetter { record, cause, truncated }| {
-                let source = &record.source;
-                let headers: Vec<_> = record.headers.iter().map(|header| (&header.name, &header.value)).collect();
-                row.add(self.pool).add(NOW).add(<&str>::from(cause.code)).add(&cause.message).add(&cause.order_id);
-                row.add(&source.topic).add(source.partition).add(source.offset).add(source.timestamp).add(truncated);
-                row.add(record.key.as_deref()).add(record.value.as_deref());
-                row.add(serde_json::to_string(&headers).expect("text and numbers always serialise"));
-            },
-            "ON DUPLICATE KEY UPDATE id = id",
-        );
-        self.database.run(statements).await.map(drop)
-    }
-
     /// The dead letters with their causes and sources, but with no keys, values or headers.
     pub async fn letter_causes(&self, filter: &LetterFilter) -> Result<LetterPages<'_>> {
         self.letter_pages(self.matching(filter), Fixed("NULL, NULL, '[]'")).await
@@ -115,59 +87,6 @@ impl Ledger {
         ];
         let first = sql!("pool_id = ? AND state = ?", self.pool, <&str>::from(filter.state));
         conditions.into_iter().flatten().fold(first, |all, next| sql!("? AND ?", all, next))
-    }
-
-    /// The open dead letters of these records.
-    pub async fn open_letters_of(&self, sources: &[&Source]) -> Result<Vec<u64>> {
-        let mut offsets: HashMap<(&str, i32), Vec<i64>> = HashMap::default();
-        for source in sources {
-            offsets.entry((&source.topic, source.partition)).or_default().push(source.offset);
-        }
-        let mut found = Vec::new();
-        for ((topic, partition), offsets) in &mut offsets {
-            offsets.sort_unstable();
-            // Most stretches have no dead letter at all, so a range costs far less than a list.
-            let query = sql!(
-                "SELECT id, source_offset FROM stockd_dead_letters FORCE INDEX (by_source) WHERE pool_id = ? \
-                 AND source_topic = ? AND source_partition = ? AND source_offset BETWEEN ? AND ? AND state = 'open'",
-                self.pool,
-                topic,
-                partition,
-                offsets.first(),
-                offsets.last()
-            );
-            let near = self.database.rows(query, |row| Some((row.parsed::<u64>()?, row.parsed()?))).await?;
-            found.extend(near.into_iter().filter(|(_, at)| offsets.binary_search(at).is_ok()).map(|(id, _)| id));
-        }
-        Ok(found)
-    }
-
-    /// Returns how many were not in that state already.
-    pub async fn close_letters(&self, ids: &[u64], state: LetterState) -> Result<u64> {
-        if ids.is_empty() {
-            return Ok(0);
-        }
-        let (update, state) = (
-            "UPDATE stockd_dead_letters FORCE INDEX (PRIMARY) SET state = ? WHERE id IN (?) AND pool_id = ? AND state <> ?",
-            <&str>::from(state),
-        );
-        self.database.run(sql!(update, state, List(ids), self.pool, state)).await
-    }
-
-    /// Notes why dead letters still cannot be decided.
-    pub async fn update_causes(&self, causes: &[(u64, &Invalid)]) -> Result<()> {
-        if causes.is_empty() {
-            return Ok(());
-        }
-        let mut statements = sql!("BEGIN;");
-        for (id, Invalid { code, message, order_id }) in causes {
-            statements.push(
-                "UPDATE stockd_dead_letters SET code = ?, message = ?, order_id = COALESCE(?, order_id) \
-                 WHERE id = ? AND pool_id = ?;",
-                &[&<&str>::from(code), message, order_id, id, &self.pool],
-            );
-        }
-        self.database.run(sql!("? COMMIT", statements)).await.map(drop)
     }
 }
 

@@ -1,0 +1,99 @@
+//! The pool's copy of its dead letters.
+
+mod pages;
+
+pub use pages::{KeptLetter, LetterFilter};
+
+use super::{
+    Ledger,
+    sql::{List, NOW, Sql, sql},
+};
+use crate::{
+    domain::{HashMap, Source, Timestamp},
+    error::Result,
+    wire::{DeadLetter, Invalid},
+};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum LetterState {
+    Open,
+    Redriven,
+    Acknowledged,
+}
+
+impl Ledger {
+    /// One that is known already keeps its state: a record is read again after a crash.
+    pub async fn add_dead_letters(&self, letters: &[DeadLetter]) -> Result<()> {
+        let mut statements = Sql::default();
+        statements.push_rows(
+            "INSERT INTO stockd_dead_letters (pool_id, recorded_ms, code, message, order_id, source_topic, \
+             source_partition, source_offset, source_ms, truncated, record_key, record_value, record_headers) VALUES ",
+            letters,
+            |row, DeadLetter { record, cause, truncated }| {
+                let source = &record.source;
+                let headers: Vec<_> = record.headers.iter().map(|header| (&header.name, &header.value)).collect();
+                row.add(self.pool).add(NOW).add(<&str>::from(cause.code)).add(&cause.message).add(&cause.order_id);
+                row.add(&source.topic).add(source.partition).add(source.offset).add(source.timestamp).add(truncated);
+                row.add(record.key.as_deref()).add(record.value.as_deref());
+                row.add(serde_json::to_string(&headers).expect("text and numbers always serialise"));
+            },
+            "ON DUPLICATE KEY UPDATE id = id",
+        );
+        self.database.run(statements).await.map(drop)
+    }
+
+    /// The open dead letters of these records. Times tell apart those of a topic that was made anew.
+    pub async fn open_letters_of(&self, sources: &[&Source]) -> Result<Vec<u64>> {
+        let mut partitions: HashMap<(&str, i32), HashMap<i64, Option<Timestamp>>> = HashMap::default();
+        for source in sources {
+            partitions.entry((&source.topic, source.partition)).or_default().insert(source.offset, source.timestamp);
+        }
+        let mut found = Vec::new();
+        for ((topic, partition), times) in &partitions {
+            let query = sql!(
+                "SELECT id, source_offset, source_ms FROM stockd_dead_letters FORCE INDEX (by_source) WHERE pool_id = ? \
+                 AND source_topic = ? AND source_partition = ? AND source_offset IN (?) AND state = 'open'",
+                self.pool,
+                topic,
+                partition,
+                List(&Vec::from_iter(times.keys()))
+            );
+            let near = self.database.rows(query, |row| Some((row.parsed()?, row.parsed()?, row.time()))).await?;
+            let is_same = |offset, time| times.get(&offset).is_some_and(|known| known.is_none() || *known == time);
+            found.extend(
+                near.into_iter().filter(|(_, offset, time)| is_same(*offset, *time)).map(|(id, ..): (u64, _, _)| id),
+            );
+        }
+        Ok(found)
+    }
+
+    /// Returns how many were not in that state already.
+    pub async fn close_letters(&self, ids: &[u64], state: LetterState) -> Result<u64> {
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        let state: &str = state.into();
+        let update = "UPDATE stockd_dead_letters FORCE INDEX (PRIMARY) SET state = ? \
+                      WHERE id IN (?) AND pool_id = ? AND state <> ?";
+        self.database.run(sql!(update, state, List(ids), self.pool, state)).await
+    }
+
+    /// Notes why dead letters still cannot be decided.
+    pub async fn update_causes(&self, causes: &[(u64, &Invalid)]) -> Result<()> {
+        if causes.is_empty() {
+            return Ok(());
+        }
+        let mut statements = sql!("BEGIN;");
+        for (id, Invalid { code, message, order_id }) in causes {
+            statements.push(
+                "UPDATE stockd_dead_letters SET code = ?, message = ?, order_id = COALESCE(?, order_id) \
+                 WHERE id = ? AND pool_id = ?;",
+                &[&<&str>::from(code), message, order_id, id, &self.pool],
+            );
+        }
+        self.database.run(sql!("? COMMIT", statements)).await.map(drop)
+    }
+}
