@@ -1,6 +1,6 @@
 //! MySQL must keep what it commits.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display};
 
 use super::{Report, mebibytes, version_numbers};
 use crate::{
@@ -49,12 +49,12 @@ pub(super) fn judge(report: &mut Report, variables: &Variables) {
         report.error(
             "flushing",
             format!("innodb_flush_log_at_trx_commit is {flush_log_at_commit}, so a crash can lose published decisions"),
-            "SET PERSIST innodb_flush_log_at_trx_commit = 1",
+            set("innodb_flush_log_at_trx_commit", 1),
         );
     }
     if variables.log_bin && *sync_binlog != 1 {
         let found = format!("sync_binlog is {sync_binlog}, so a power cut can lose published decisions");
-        report.error("flushing", found, "SET PERSIST sync_binlog = 1");
+        report.error("flushing", found, set("sync_binlog", 1));
     }
     report.otherwise_ok("flushing", "every commit is flushed");
 
@@ -63,16 +63,21 @@ pub(super) fn judge(report: &mut Report, variables: &Variables) {
         report.warning("binary log", found, "start MySQL without skip-log-bin");
     } else if variables.binlog_format == "STATEMENT" {
         let found = "binlog_format is STATEMENT, which refuses writes at READ COMMITTED";
-        report.error("binary log", found, "SET PERSIST binlog_format = ROW");
+        report.error("binary log", found, set("binlog_format", "ROW"));
     }
     report.otherwise_ok("binary log", format!("on, {}", variables.binlog_format));
 
     let packet = format!("max_allowed_packet is {}", mebibytes(variables.max_allowed_packet));
     if variables.max_allowed_packet < PACKET_BYTES {
-        let fix = format!("SET PERSIST max_allowed_packet = {PACKET_BYTES}");
+        let fix = set("max_allowed_packet", PACKET_BYTES);
         report.warning("packet size", format!("{packet}, which a batch of large orders may exceed"), fix);
     }
     report.otherwise_ok("packet size", packet);
+}
+
+/// Not `SET PERSIST`, which a server without option files refuses.
+fn set(variable: &str, value: impl Display) -> String {
+    format!("SET GLOBAL {variable} = {value}; -- and the same in my.cnf")
 }
 
 async fn pool(report: &mut Report, settings: &Settings) -> Result<()> {

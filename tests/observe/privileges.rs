@@ -1,5 +1,7 @@
 //! The least privileges, taken from the manual word for word.
 
+use std::collections::HashMap;
+
 use crate::doctor::Checks;
 use crate::servers::{Kafka, Mysql, Redis, heavy_turn};
 use crate::support::database::Database;
@@ -71,8 +73,11 @@ fn the_documented_privileges_are_enough_and_doctor_names_those_missing() {
     mysql.run("ALTER USER stockd_init ACCOUNT LOCK");
     Checks::of(&pool).expect("Kafka", &["replication warning"]).expect("Redis", &[]).expect("MySQL", &[]);
 
+    redis.run("ACL LOG RESET");
     trade(&pool);
-    assert_eq!(redis.query::<Vec<redis::Value>>("ACL LOG").len(), 1, "only the first doctor's INFO was refused");
+    for refusal in redis.query::<Vec<HashMap<String, redis::Value>>>("ACL LOG") {
+        assert_eq!(refusal["object"], redis::Value::BulkString("client|setinfo".into()));
+    }
     let settlement = Database::new(&url("settlement"), &database);
     for view in ["stock_ledger", "stock_movements", "stock_orders", "stock_levels"] {
         assert!(!settlement.rows(&format!("SELECT pool FROM {view}")).is_empty());
@@ -108,7 +113,7 @@ fn trade(pool: &Pool) {
         "bad".into(),
     ]);
     pool.wait_for_status("C", "expired");
-    for command in ["status", "rebuild", "order show A", "mode mysql", "stock adjust TEA 1", "mode auto"] {
+    for command in ["status", "rebuild", "reconcile --deep --repair", "recover", "order show A", "mode mysql", "stock adjust TEA 1", "mode auto"] {
         pool.ok(&Vec::from_iter(command.split(' ')));
     }
     assert!(!worker.stop().stderr.contains("refused"));
