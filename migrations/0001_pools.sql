@@ -8,6 +8,7 @@ CREATE TABLE stockd_pools (
   head_seq     BIGINT UNSIGNED NOT NULL DEFAULT 0,
   head_hash    BINARY(16)      NOT NULL,
   first_hash   BINARY(16)      NOT NULL,           -- the hash at seq 0
+  open_holds   BIGINT          NOT NULL DEFAULT 0, -- only for status: counting a million takes over a second
   mode         VARCHAR(16)     NOT NULL DEFAULT 'redis',
   pinned       BOOLEAN         NOT NULL DEFAULT FALSE,
   stop_reason  TEXT            NULL,               -- set until an operator has run recover

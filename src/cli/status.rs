@@ -48,10 +48,10 @@ fn print(status: &Status) -> io::Result<()> {
 
         let mut waiting = Table::new(&["waiting", ">count", ">oldest"]);
         let mut add =
-            |what: &str, pile: Pile| waiting.row(&[&what, &pile.count, &or_dash(pile.oldest_seconds.map(age))]);
+            |what: &str, pile: Pile| waiting.row(&[&what, &pile.size(), &or_dash(pile.oldest_seconds.map(age))]);
         add("unpublished results", overview.unpublished);
+        add("open holds", Pile { count: overview.open_holds, ..Pile::default() });
         if let Some(backlog) = status.backlog {
-            add("open holds", Pile { count: backlog.open_holds, oldest_seconds: None });
             add("overdue holds", backlog.overdue_holds);
             add("paid, never created", backlog.awaiting_order);
             add("open dead letters", backlog.open_dead_letters);

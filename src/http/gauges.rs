@@ -50,11 +50,11 @@ impl Gauges {
             self.one("epoch", "Rises whenever Redis's state is discarded", overview.epoch);
             self.one("stopped", "Whether the pool waits for recover", overview.stop.is_some().into());
             self.one("ledger_entries", "The seq of the last entry", overview.entries);
+            self.one("open_holds", "Orders that hold stock", overview.open_holds);
             self.one("unpublished_results", "Entries not known to be published", overview.unpublished.count);
             self.oldest("unpublished_results", overview.unpublished.oldest_seconds);
         }
         if let Some(backlog) = status.backlog {
-            self.one("open_holds", "Orders that hold stock", backlog.open_holds);
             for (name, help, pile) in [
                 ("overdue_holds", "Holds past their deadline and the grace", backlog.overdue_holds),
                 ("awaiting_orders", "Orders that were paid but never created", backlog.awaiting_order),

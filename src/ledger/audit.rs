@@ -161,7 +161,7 @@ impl Locked<'_> {
         self.connection.finish(statements).await
     }
 
-    /// Makes `stockd_open_orders` agree with the ledger about these orders.
+    /// Makes `stockd_open_orders` agree with the ledger about these orders, and counts the holds anew.
     pub(super) fn reopen(&self, statements: &mut Sql, orders: &[&Id]) {
         let pool = self.ledger.pool;
         close_orders(statements, pool, orders);
@@ -171,5 +171,10 @@ impl Locked<'_> {
                 &[&sql!(OPEN_IN_LEDGER, pool), &List(orders)],
             );
         }
+        statements.push(
+            "UPDATE stockd_pools SET open_holds = \
+             (SELECT COUNT(*) FROM stockd_open_orders WHERE pool_id = ? AND status = 'reserved') WHERE id = ?;",
+            &[&pool, &pool],
+        );
     }
 }

@@ -5,7 +5,7 @@ use super::{
     sql::{Fixed, List, Sql, sql},
 };
 use crate::{
-    domain::{Books, Decision, Entry, Event, HashMap, Id, Item, Level},
+    domain::{Books, Decision, Entry, Event, HashMap, Id, Item, Level, Status},
     error::Result,
 };
 
@@ -52,8 +52,8 @@ impl Locked<'_> {
         track_open_orders(&mut statements, pool, entries);
         index_changes(&mut statements, pool, entries);
         statements.push(
-            "UPDATE stockd_pools SET head_seq = ?, head_hash = ? WHERE id = ?; COMMIT",
-            &[&head.seq, &head.hash, &pool],
+            "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT",
+            &[&head.seq, &head.hash, &holds_gained(entries), &pool],
         );
         self.connection.finish(statements).await?;
         Ok(self.ledger.learn(head))
@@ -95,6 +95,12 @@ pub(super) fn shift_levels(statements: &mut Sql, pool: u32, mut shifts: Vec<(&It
         "AS shift ON DUPLICATE KEY UPDATE on_hand = stockd_levels.on_hand + shift.on_hand, \
          reserved = stockd_levels.reserved + shift.reserved, sold = stockd_levels.sold + shift.sold, seq = shift.seq",
     );
+}
+
+fn holds_gained(entries: &[Entry]) -> i64 {
+    let held = |status| i64::from(status == Some(Status::Reserved));
+    let orders = entries.iter().filter_map(|entry| entry.decision.order());
+    orders.map(|decided| held(Some(decided.order.status)) - held(decided.previous_status)).sum()
 }
 
 /// An order that opens and closes within one commit is never written.

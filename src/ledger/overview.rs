@@ -8,15 +8,14 @@ use super::{
     Ledger, Mode, Stock,
     database::Columns,
     levels::STOCK_COLUMNS,
-    sql::{NOW, sql},
+    sql::{Fixed, NOW, Sql, sql},
 };
-use crate::{
-    domain::{Status, Timestamp},
-    error::Result,
-};
+use crate::{domain::Status, error::Result};
 
 /// Workers hand the turn on within seconds, so one that has been free for this long means that none runs.
 const TURN_UNCLAIMED_MS: i64 = 5000;
+/// Counting costs MySQL about a microsecond a row, and piles are largest when it can least be spared.
+const MOST_COUNTED: u64 = 100_000;
 const LOW_ITEMS: usize = 8;
 const SOLD_OUT_ITEMS: usize = 3;
 
@@ -24,6 +23,8 @@ const SOLD_OUT_ITEMS: usize = 3;
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Pile {
     pub count: u64,
+    /// Counting stopped at `count`.
+    pub more: bool,
     pub oldest_seconds: Option<u64>,
 }
 
@@ -36,13 +37,13 @@ pub struct Overview {
     pub stop: Option<String>,
     pub worker_running: bool,
     pub entries: u64,
+    pub open_holds: u64,
     pub unpublished: Pile,
 }
 
 /// What has to be counted, and so takes longer the more there is.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Backlog {
-    pub open_holds: u64,
     /// Past their deadline and the grace.
     pub overdue_holds: Pile,
     /// Paid, but never created.
@@ -62,14 +63,23 @@ impl Pile {
     /// Reads the count, the time of the oldest, and the time now.
     fn read(row: &mut Columns) -> Option<Self> {
         let (count, oldest, now) = (row.parsed()?, row.time(), row.time()?);
-        Some(Self { count, oldest_seconds: oldest.map(|oldest| now.since(oldest).as_secs()) })
+        Some(Self { count, more: false, oldest_seconds: oldest.map(|oldest| now.since(oldest).as_secs()) })
+    }
+
+    fn capped(self) -> Self {
+        Self { count: self.count.min(MOST_COUNTED), more: self.count > MOST_COUNTED, ..self }
+    }
+
+    /// The count, with a `+` if there are more.
+    pub fn size(self) -> String {
+        format!("{}{}", self.count, if self.more { "+" } else { "" })
     }
 }
 
 impl Ledger {
     pub async fn overview(&self) -> Result<Overview> {
         let query = sql!(
-            "SELECT mode, pinned, epoch, stop_reason, turn_until_ms + ? > ?, head_seq, \
+            "SELECT mode, pinned, epoch, stop_reason, turn_until_ms + ? > ?, head_seq, GREATEST(open_holds, 0), \
                head_seq - LEAST(published_seq, head_seq), next.decided_ms, ? \
              FROM stockd_pools pool JOIN stockd_progress progress ON progress.pool_id = pool.id \
              LEFT JOIN stockd_entries next ON next.pool_id = pool.id AND next.seq = published_seq + 1 \
@@ -87,6 +97,7 @@ impl Ledger {
                 stop: row.parsed(),
                 worker_running: row.flag(),
                 entries: row.parsed()?,
+                open_holds: row.parsed()?,
                 unpublished: Pile::read(row)?,
             })
         };
@@ -95,39 +106,30 @@ impl Ledger {
 
     pub async fn backlog(&self, grace: Duration) -> Result<Backlog> {
         let now = self.database.row(sql!("SELECT ?", NOW), |row| row.time()).await?;
-        let (due, first, last) = (now - grace, Timestamp(i64::MIN), Timestamp(i64::MAX));
-        let open_orders = |status: Status, from: Timestamp, before: Timestamp| {
-            let range = sql!(
-                "FROM stockd_open_orders FORCE INDEX (by_due) WHERE pool_id = ? AND status = ? AND due_ms >= ? AND due_ms < ?",
-                self.pool,
-                status,
-                from,
-                before
+        let pile = |rows: Sql, time: Fixed, order: Fixed| {
+            let query = sql!(
+                "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM ? LIMIT ?) first), (SELECT ? FROM ? ORDER BY ? LIMIT 1), ?",
+                rows,
+                MOST_COUNTED + 1,
+                time,
+                rows,
+                order,
+                now
             );
-            let query =
-                sql!("SELECT (SELECT COUNT(*) ?), (SELECT due_ms ? ORDER BY due_ms LIMIT 1), ?", range, range, now);
-            self.database.row(query, Pile::read)
+            self.database.row(query, |row| Pile::read(row).map(Pile::capped))
         };
-        let open_letters =
-            sql!("FROM stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
-        let dead_letters = sql!(
-            "SELECT (SELECT COUNT(*) ?), (SELECT recorded_ms ? ORDER BY id LIMIT 1), ?",
-            open_letters,
-            open_letters,
-            now
-        );
-        let (overdue_holds, timely_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
-            open_orders(Status::Reserved, first, due),
-            open_orders(Status::Reserved, due, last),
-            open_orders(Status::AwaitingOrder, first, last),
-            self.database.row(dead_letters, Pile::read),
+        let open_orders = |which: Sql| {
+            let rows = sql!("stockd_open_orders FORCE INDEX (by_due) WHERE pool_id = ? AND ?", self.pool, which);
+            pile(rows, Fixed("due_ms"), Fixed("due_ms"))
+        };
+        let letters =
+            sql!("stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
+        let (overdue_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
+            open_orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - grace)),
+            open_orders(sql!("status = ?", Status::AwaitingOrder)),
+            pile(letters, Fixed("recorded_ms"), Fixed("id")),
         )?;
-        Ok(Backlog {
-            open_holds: overdue_holds.count + timely_holds.count,
-            overdue_holds,
-            awaiting_order,
-            open_dead_letters,
-        })
+        Ok(Backlog { overdue_holds, awaiting_order, open_dead_letters })
     }
 
     /// Reads every level: an index on what is available would cost every sale a write.

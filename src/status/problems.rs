@@ -66,7 +66,10 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
     let backlog = match backlog {
         Ok(backlog) => backlog,
         Err(error) => {
-            return vec![attention("open_holds", format!("Holds and dead letters were not counted: {error}"))];
+            return vec![attention(
+                "overdue_holds",
+                format!("Overdue holds, early payments and dead letters were not counted: {error}"),
+            )];
         }
     };
     let piles = [
@@ -92,7 +95,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
 /// A problem, if the oldest of the pile has waited for `limit` seconds.
 fn waiting(pile: Pile, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
     let oldest = pile.oldest_seconds.filter(|oldest| *oldest >= limit)?;
-    Some(attention(subject, format!("{what}: {}, the oldest for {}. {advice}", pile.count, age(oldest))))
+    Some(attention(subject, format!("{what}: {}, the oldest for {}. {advice}", pile.size(), age(oldest))))
 }
 
 fn attention(subject: &'static str, message: String) -> Problem {

@@ -113,7 +113,16 @@ fn trade(pool: &Pool) {
         "bad".into(),
     ]);
     pool.wait_for_status("C", "expired");
-    for command in ["status", "rebuild", "reconcile --deep --repair", "recover", "order show A", "mode mysql", "stock adjust TEA 1", "mode auto"] {
+    for command in [
+        "status",
+        "rebuild",
+        "reconcile --deep --repair",
+        "recover",
+        "order show A",
+        "mode mysql",
+        "stock adjust TEA 1",
+        "mode auto",
+    ] {
         pool.ok(&Vec::from_iter(command.split(' ')));
     }
     assert!(!worker.stop().stderr.contains("refused"));

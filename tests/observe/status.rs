@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::servers::Link;
 use crate::site::proxy_mysql;
-use crate::support::events::{With, created, paid};
+use crate::support::events::{With, cancelled, created, paid};
 use crate::support::kafka::deliver;
 use crate::support::pool::Pool;
 use crate::support::{PATIENCE, wait_for, wait_until};
@@ -48,7 +48,7 @@ fn status_counts_what_waits() {
     let after = wait_for("the worker to catch up", || Some(status(&pool)).filter(is_idle));
     assert_eq!(subjects(&after), ["open_dead_letters"]);
     assert_eq!((&after["health"], &after["open_holds"]), (&json!("attention"), &json!(2)));
-    assert_eq!(after["overdue_holds"], json!({"count": 0, "oldest_seconds": null}));
+    assert_eq!(after["overdue_holds"], json!({"count": 0, "more": false, "oldest_seconds": null}));
     worker.stop();
 
     pool.set("holds.grace", "0s");
@@ -67,6 +67,40 @@ fn status_counts_what_waits() {
     ] {
         assert!(table.contains(row), "no {row:?} in\n{table}");
     }
+}
+
+#[test]
+fn the_count_of_holds_follows_every_way_out_and_is_mended() {
+    let pool = Pool::new("holds").with("holds.grace", "0s").init();
+    pool.stock("TEA", 5);
+    let _worker = pool.worker();
+    let order = |id| created(id, "TEA", 1);
+    let held = [order("paid"), order("cancelled"), order("open"), order("expired").with("hold_seconds", 1)];
+    let never_held = [created("rejected", "TEA", 9), paid("rejected"), paid("early"), order("early")];
+    pool.send_in_order(held.into_iter().chain(never_held).chain([paid("paid"), cancelled("cancelled")]));
+    pool.wait_for_status("expired", "expired");
+    assert_eq!(status(&pool)["open_holds"], 1);
+
+    pool.database.rows("DELETE FROM stockd_open_orders; UPDATE stockd_pools SET open_holds = 0");
+    pool.run(&["reconcile", "--deep", "--repair"]);
+    assert_eq!(status(&pool)["open_holds"], 1);
+}
+
+#[test]
+fn counting_stops_at_a_hundred_thousand() {
+    let pool = Pool::new("many").init();
+    let add_early_payments = |numbers: &str| {
+        pool.database.rows(&format!(
+            "SET cte_max_recursion_depth = 100000; INSERT INTO stockd_open_orders \
+             WITH RECURSIVE numbers (n) AS ({numbers}) SELECT id, n, 'awaiting_order', n, n FROM stockd_pools, numbers"
+        ));
+        let pile = status(&pool)["awaiting_order"].take();
+        (pile["count"].clone(), pile["more"].clone())
+    };
+    let up_to_the_limit = "SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000";
+    assert_eq!(add_early_payments(up_to_the_limit), (json!(100_000), json!(false)));
+    assert_eq!(add_early_payments("SELECT 0"), (json!(100_000), json!(true)));
+    assert!(pool.ok(&["status"]).stdout.contains("never created: 100000+"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 // The worker's JSON. Addresses are relative, so that the page also works under a proxy's prefix.
 
 /**
- * @typedef {{count: number, oldest_seconds: number | null}} Pile
+ * @typedef {{count: number, more: boolean, oldest_seconds: number | null}} Pile
  * @typedef {{severity: "attention" | "down", subject: string, message: string}} Problem
  * @typedef {{at_ms: number, entries: number | null, lag: number | null}} Sample
  *

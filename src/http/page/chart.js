@@ -12,7 +12,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 function axisTop(highest) {
   const step = Math.max(highest / 4, 1);
   const power = 10 ** Math.floor(Math.log10(step));
-  return 4 * power * ([1, 2, 3, 5].find((factor) => factor * power >= step) ?? 10);
+  return 4 * power * ([1, 2, 3, 4, 5, 6, 8].find((factor) => factor * power >= step) ?? 10);
 }
 
 /** The stretches between unknown values. @param {Point[]} points */

@@ -47,12 +47,12 @@ function serverCard({ name, up }, { mode, redis }) {
 /** @param {Status} status */
 function tiles(status) {
   /** @param {string} label @param {number | undefined} figure @param {string} note */
-  const tile = (label, figure, note, worrying = false) =>
+  const tile = (label, figure, note, worrying = false, more = false) =>
     html(
       "div",
       { class: "card", "data-tone": worrying ? "attention" : "ok" },
       html("dt", {}, label),
-      html("dd", { class: "figure" }, count(figure)),
+      html("dd", { class: "figure" }, count(figure), more ? "+" : ""),
       html("dd", { class: "quiet" }, figure === undefined ? "unknown" : note),
     );
   /**
@@ -62,7 +62,8 @@ function tiles(status) {
   const pile = (label, subject, whenEmpty) => {
     const oldest = status[subject]?.oldest_seconds ?? null;
     const worrying = status.problems.some((problem) => problem.subject === subject);
-    return tile(label, status[subject]?.count, oldest === null ? whenEmpty : `oldest ${age(oldest)}`, worrying);
+    const note = oldest === null ? whenEmpty : `oldest ${age(oldest)}`;
+    return tile(label, status[subject]?.count, note, worrying, status[subject]?.more);
   };
   return [
     tile("Ledger entries", status.entries, `epoch ${status.epoch}`),
