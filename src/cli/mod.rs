@@ -2,8 +2,8 @@
 
 mod check;
 mod choice;
-mod doctor;
 mod dlq;
+mod doctor;
 mod export;
 mod import;
 mod init;

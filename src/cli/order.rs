@@ -52,7 +52,14 @@ fn print(history: &[Entry]) -> std::io::Result<()> {
     let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source"]);
     for (entry, step) in steps() {
         let (kind, reason) = (entry.decision.kind(), or_dash(step.reason.map(<&str>::from)));
-        table.row(&[&step.order.version, &entry.seq, &entry.decided_at, &kind, &reason, &or_dash(entry.source.as_ref())]);
+        table.row(&[
+            &step.order.version,
+            &entry.seq,
+            &entry.decided_at,
+            &kind,
+            &reason,
+            &or_dash(entry.source.as_ref()),
+        ]);
     }
     table.print()?;
 

@@ -11,7 +11,7 @@ mod time;
 
 pub use entry::{ChangeEntry, Decision, Effect, Entry, Hash, Head, Movement, OrderEntry, Reason, Shortage};
 pub use event::{Action, Amount, Change, Event, Opaque, Source, Step};
-pub use id::{Id, IdError};
+pub use id::Id;
 pub use item::{Item, Level, Line, Lines, MAX_ON_HAND, Quantity};
 pub use order::{Cart, Order, Payment, Status};
 pub use position::{Offsets, Partition, reached};

@@ -5,6 +5,7 @@
 
 mod decide;
 mod epoch;
+mod pace;
 mod rebuild;
 mod settle;
 
@@ -39,7 +40,7 @@ pub struct Engine {
     state: Mutex<Option<(PoolState, Instant)>>,
     resident: Mutex<decide::Resident>,
     /// Held while settling, so that the tasks of one process queue here rather than in MySQL.
-    verified: tokio::sync::Mutex<settle::Verified>,
+    settler: tokio::sync::Mutex<settle::Settler>,
     redis_failing_since: Mutex<Option<Instant>>,
     commits: broadcast::Sender<Arc<Vec<Entry>>>,
 }
@@ -67,9 +68,9 @@ impl Engine {
             metrics,
             state: Mutex::default(),
             resident: Mutex::default(),
-            verified: tokio::sync::Mutex::default(),
+            settler: tokio::sync::Mutex::default(),
             redis_failing_since: Mutex::default(),
-            commits: broadcast::Sender::new(4),
+            commits: broadcast::Sender::new(2),
         })
     }
 

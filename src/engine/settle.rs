@@ -1,6 +1,6 @@
 //! Moves the journal from Redis to MySQL. Whoever needs a decision to be durable does it; there is no leader.
 
-use super::{Engine, MAX_REMEMBERED_ITEMS, Ticket};
+use super::{Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace};
 use crate::{
     domain::{Entry, HashMap, HashSet, Head, Item, Level},
     error::{Error, Result},
@@ -8,11 +8,13 @@ use crate::{
     redis::JournalRecord,
 };
 
-/// Levels as MySQL has them, for as long as its epoch and head stay where this process left them.
+/// What one commit hands on to the next.
 #[derive(Default)]
-pub struct Verified {
+pub struct Settler {
+    /// `levels` are as MySQL has them, for as long as its epoch and head stay where this process left them.
     as_of: Option<(u64, Head)>,
     levels: HashMap<Item, Option<Level>>,
+    pace: Pace,
 }
 
 impl Engine {
@@ -23,7 +25,7 @@ impl Engine {
 
     /// As [`Engine::settle`], for a point of Redis's chain.
     pub async fn settle_head(&self, epoch: u64, head: Head) -> Result<Committed> {
-        let mut verified = self.verified.lock().await;
+        let mut settler = self.settler.lock().await;
         while self.ledger.known().head().seq < head.seq {
             let locked = self.lock().await?;
             if locked.state.head().seq >= head.seq {
@@ -31,12 +33,12 @@ impl Engine {
             } else if locked.state.epoch != epoch {
                 locked.release().await?;
                 return Err(Error::Voided);
-            } else if let Err(fault) = self.persist(locked, &mut verified).await? {
+            } else if let Err(fault) = self.persist(locked, &mut settler).await? {
                 self.void_because(epoch, fault).await?;
                 return Err(Error::Voided);
             }
         }
-        drop(verified);
+        drop(settler);
 
         let known = self.ledger.known();
         if known.head() == head {
@@ -49,27 +51,29 @@ impl Engine {
     }
 
     /// Commits what follows MySQL's head in the journal, or says what is wrong with it.
-    async fn persist(&self, mut locked: Locked<'_>, verified: &mut Verified) -> Result<Result<(), &'static str>> {
+    async fn persist(&self, mut locked: Locked<'_>, settler: &mut Settler) -> Result<Result<(), &'static str>> {
         let (epoch, head) = (locked.state.epoch, locked.state.head());
-        let records = self.watching_redis(self.redis.journal(head.seq)).await?;
-        if verified.as_of.take() != Some((epoch, head)) || verified.levels.len() > MAX_REMEMBERED_ITEMS {
-            verified.levels.clear();
+        let attempt = settler.pace.start();
+        let records = self.watching_redis(self.redis.journal(head.seq, attempt.bytes)).await?;
+        if settler.as_of.take() != Some((epoch, head)) || settler.levels.len() > MAX_REMEMBERED_ITEMS {
+            settler.levels.clear();
         }
         let read = records.iter().flat_map(|record| &record.levels_read).map(|(item, _)| item);
-        let unknown: HashSet<&Item> = read.filter(|item| !verified.levels.contains_key(*item)).collect();
+        let unknown: HashSet<&Item> = read.filter(|item| !settler.levels.contains_key(*item)).collect();
         let unknown = Vec::from_iter(unknown);
         let found = locked.levels(&unknown).await?;
-        verified.levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
+        settler.levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
 
-        let entries = match check(records, epoch, head, &mut verified.levels) {
+        let entries = match check(records, epoch, head, &mut settler.levels) {
             Ok(entries) => entries,
             Err(fault) => return locked.release().await.map(|()| Err(fault)),
         };
         match self.commit(locked, entries).await {
-            Ok(committed) => verified.as_of = Some((epoch, committed.head())),
+            Ok(committed) => settler.as_of = Some((epoch, committed.head())),
             Err(Error::Voided) => return Ok(Err("it decided on an old version of an order")),
             Err(error) => return Err(error),
         }
+        settler.pace.finish(attempt);
         Ok(Ok(()))
     }
 }

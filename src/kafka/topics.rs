@@ -114,7 +114,11 @@ impl Kafka {
     }
 
     /// Creates those of the topics that are missing, waits until they can be used, and returns their names.
-    pub async fn create_missing<'a>(&self, names: impl IntoIterator<Item = &'a str>, topics: &Topics) -> Result<Vec<&'a str>> {
+    pub async fn create_missing<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+        topics: &Topics,
+    ) -> Result<Vec<&'a str>> {
         let mut missing = Vec::new();
         for name in Vec::from_iter(names) {
             if self.partition_count(name).await?.is_none() {

@@ -19,7 +19,7 @@ use sqlx::{
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::sql::{Sql, sql};
+use super::sql::Sql;
 use crate::{
     domain::{Hash, Head, Item, Timestamp},
     error::{Error, Result, Server},
@@ -204,8 +204,9 @@ impl Connection<'_> {
     }
 
     /// Ends a transaction with `statements`, the last of which commits or rolls back.
-    pub async fn finish(&mut self, statements: Sql) -> Result<()> {
-        self.run(sql!("?; SET wait_timeout = 120", statements)).await?;
+    pub async fn finish(&mut self, mut statements: Sql) -> Result<()> {
+        statements.push("; SET wait_timeout = 120", &[]);
+        self.run(statements).await?;
         self.in_transaction = false;
         Ok(())
     }
@@ -217,7 +218,9 @@ impl Connection<'_> {
 
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
-        if let Some(inner) = self.inner.take().filter(|_| !self.in_transaction) {
+        if let Some(mut inner) = self.inner.take().filter(|_| !self.in_transaction) {
+            // Otherwise every connection would come to keep room for the largest commit.
+            sqlx::Connection::shrink_buffers(&mut inner);
             self.database.idle.lock().unwrap().push((inner, Instant::now()));
         }
     }

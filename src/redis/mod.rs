@@ -19,8 +19,8 @@ use crate::{
     settings::Settings,
 };
 
-/// How much of the journal one MySQL transaction takes.
-const JOURNAL_BYTES_AT_ONCE: usize = 3 << 20;
+/// Redis serves nobody else while it reads the journal.
+const JOURNAL_BYTES_PER_CALL: usize = 1 << 20;
 
 /// A pool's state in Redis.
 pub struct Redis {
@@ -95,11 +95,18 @@ impl Redis {
         reply.chain.map(|chain| chain.head).zip(outcomes).map(Ok).ok_or_else(garbled)
     }
 
-    /// The records after `seq`. It ends early at one that is damaged.
-    pub async fn journal(&self, seq: u64) -> Result<Vec<JournalRecord>> {
-        let (seq, bytes) = (seq.to_string(), JOURNAL_BYTES_AT_ONCE.to_string());
-        let reply = self.run(&script::MAINTAIN, &[b"read", seq.as_bytes(), bytes.as_bytes()]).await?;
-        Ok(reply.payload.chunks_exact(2).map_while(|pair| codec::record(&pair[0], &pair[1])).collect())
+    /// The records after `seq`, until they pass `bytes`. It ends early at one that is damaged.
+    pub async fn journal(&self, mut seq: u64, bytes: usize) -> Result<Vec<JournalRecord>> {
+        let (mut records, page) = (Vec::new(), bytes.min(JOURNAL_BYTES_PER_CALL).to_string());
+        for _ in 0..bytes.div_ceil(JOURNAL_BYTES_PER_CALL) {
+            let reply = self.run(&script::MAINTAIN, &[b"read", seq.to_string().as_bytes(), page.as_bytes()]).await?;
+            records.extend(reply.payload.chunks_exact(2).map_while(|pair| codec::record(&pair[0], &pair[1])));
+            match records.last().and_then(|record| record.entries.last()).zip(reply.chain) {
+                Some((last, chain)) if seq < last.seq && last.seq < chain.head.seq => seq = last.seq,
+                _ => break,
+            }
+        }
+        Ok(records)
     }
 
     /// Tells Redis what is durable, so that it can forget it. Returns the chain, if Redis has one.

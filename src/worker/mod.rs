@@ -3,6 +3,7 @@
 
 mod batch;
 mod consume;
+mod dead_letters;
 mod expire;
 mod fallback;
 mod idle;

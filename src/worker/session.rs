@@ -11,18 +11,19 @@ use std::{
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, batch::Batch};
+use super::{Worker, batch::Batch, dead_letters::DeadLetters};
 use crate::{
     domain::{Offsets, Outcome},
     engine::Ticket,
     error::{Error, Result},
-    kafka::{DeadLetterSender, Membership, Reader},
+    kafka::{Membership, Reader},
     ledger::Committed,
     retry::Backoff,
 };
 
-/// How many batches may wait while others are being committed.
-const MAX_AHEAD: usize = 12;
+/// How many batches may wait while others are being committed. They make up the next commit, and the larger that is,
+/// the more orders share each write of a level.
+const MAX_AHEAD: usize = 32;
 /// After a crash, about this much is read again, and found to be repeats.
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
 
@@ -52,7 +53,7 @@ impl<'a> Session<'a> {
     ) -> Result<()> {
         let decoder = worker.decoder.clone();
         let mut reader = worker.kafka.read(from, move |fetched| Batch::decode(&decoder, fetched))?;
-        let mut dead_letters = worker.kafka.dead_letter_sender(&worker.settings.topics.dead_letters);
+        let mut dead_letters = DeadLetters::new(worker);
         tracing::info!(partitions = from.len(), "reading partitions");
 
         let session = Self { worker, membership, finish, unacknowledged: Mutex::default(), unsaved: Mutex::default() };
@@ -68,7 +69,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn pipeline(&self, reader: &mut Reader<Batch>, dead_letters: &mut DeadLetterSender) -> Result<Option<Error>> {
+    async fn pipeline(&self, reader: &mut Reader<Batch>, dead_letters: &mut DeadLetters<'_>) -> Result<Option<Error>> {
         let (sender, receiver) = mpsc::channel(MAX_AHEAD);
         let drained = CancellationToken::new();
         let acknowledge = async { self.acknowledge(receiver, dead_letters).await.map(|()| drained.cancel()) };
@@ -106,7 +107,11 @@ impl<'a> Session<'a> {
         batch
     }
 
-    async fn acknowledge(&self, mut decided: mpsc::Receiver<Decided>, sender: &mut DeadLetterSender) -> Result<()> {
+    async fn acknowledge(
+        &self,
+        mut decided: mpsc::Receiver<Decided>,
+        dead_letters: &mut DeadLetters<'_>,
+    ) -> Result<()> {
         let Worker { engine, metrics, .. } = self.worker;
         let mut waiting = Vec::new();
         while decided.recv_many(&mut waiting, MAX_AHEAD).await > 0 {
@@ -115,15 +120,7 @@ impl<'a> Session<'a> {
                 None => engine.ledger().known(),
             };
             for Decided { batch, outcomes, .. } in waiting.drain(..) {
-                let letters = batch.dead_letters(&outcomes);
-                if let Some(first) = letters.first() {
-                    let (source, cause) = (&first.record.source, &first.cause.message);
-                    tracing::debug!(count = letters.len(), topic = %source.topic, source.offset, cause, "dead letters");
-                    let codes = Vec::from_iter(letters.iter().map(|letter| letter.cause.code));
-                    engine.ledger().add_dead_letters(&letters).await?;
-                    sender.send(letters).await?;
-                    codes.into_iter().for_each(|code| metrics.dead_letters.add(code.into(), 1));
-                }
+                dead_letters.send(batch.dead_letters(&outcomes)).await?;
                 batch.count(&outcomes, metrics);
                 self.unacknowledged.lock().unwrap().pop_front();
                 *self.unsaved.lock().unwrap() = Some((batch.next.clone(), committed));

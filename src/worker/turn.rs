@@ -28,6 +28,9 @@ pub async fn run(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()>
     loop {
         let last_try = consumed.is_cancelled();
         let held = async {
+            if turn.worker.health.is_failing(Server::Kafka) {
+                return Ok(false);
+            }
             match turn.take(LENGTH).await? {
                 Some(published) => turn.hold(published, &consumed).await,
                 None => Ok(false),

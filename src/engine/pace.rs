@@ -1,0 +1,59 @@
+//! How much of the journal one commit takes. Large commits are cheaper, but they keep the pool's lock from others, and
+//! on a struggling server one could time out however often it is tried.
+
+use std::time::{Duration, Instant};
+
+const LEAST_BYTES: usize = 128 << 10;
+const MOST_BYTES: usize = 8 << 20;
+const LONGEST_COMMIT: Duration = Duration::from_millis(1500);
+
+pub struct Pace {
+    bytes: usize,
+}
+
+pub struct Attempt {
+    pub bytes: usize,
+    started: Instant,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { bytes: 1 << 20 }
+    }
+}
+
+impl Pace {
+    /// An attempt that is never finished halves the next one.
+    pub fn start(&mut self) -> Attempt {
+        let bytes = self.bytes;
+        self.bytes = (bytes / 2).max(LEAST_BYTES);
+        Attempt { bytes, started: Instant::now() }
+    }
+
+    pub fn finish(&mut self, attempt: Attempt) {
+        let took = attempt.started.elapsed();
+        if took < LONGEST_COMMIT / 2 {
+            self.bytes = (attempt.bytes * 2).min(MOST_BYTES);
+        } else if took < LONGEST_COMMIT {
+            self.bytes = attempt.bytes;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commits_grow_while_they_are_quick_and_shrink_when_they_are_slow_or_fail() {
+        let mut pace = Pace::default();
+        let sizes = [Some(0), Some(0), Some(0), Some(0), Some(1000), Some(2000), None, None].map(|millis| {
+            let attempt = pace.start();
+            if let Some(millis) = millis {
+                pace.finish(Attempt { started: attempt.started - Duration::from_millis(millis), ..attempt });
+            }
+            attempt.bytes >> 20
+        });
+        assert_eq!(sizes, [1, 2, 4, 8, 8, 8, 4, 2]);
+    }
+}
