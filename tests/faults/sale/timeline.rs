@@ -54,8 +54,16 @@ impl Timeline {
 
     /// The longest time from sending an event to reading its result, among the results read within `span`.
     pub fn longest_wait(&self, span: &Range<i64>) -> i64 {
-        let wait = |(at, source): &(i64, Option<Source>)| Some(at - self.events.get(source.as_ref()?)?.at);
-        self.arrivals_in(span).iter().filter_map(wait).max().unwrap_or(0)
+        self.arrivals_in(span).iter().filter_map(|arrival| self.wait(arrival)).max().unwrap_or(0)
+    }
+
+    /// How long the event of the latest result had to wait for it.
+    pub fn latest_wait(&self) -> i64 {
+        self.arrivals.iter().rev().find_map(|arrival| self.wait(arrival)).unwrap_or(0)
+    }
+
+    fn wait(&self, (at, source): &(i64, Option<Source>)) -> Option<i64> {
+        Some(at - self.events.get(source.as_ref()?)?.at)
     }
 
     fn arrivals_in(&self, span: &Range<i64>) -> &[(i64, Option<Source>)] {
