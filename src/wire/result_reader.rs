@@ -156,3 +156,30 @@ impl Published<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONFIRMED: &str = r#"{"id":"5f0c2a9e41d7b38860aa17c4e9d2f301-42","type":"stock.confirmed","pool":"shop","seq":42,"order_id":"A1","version":2,"status":"confirmed","previous_status":"reserved","reason":null,"customer_id":"C7","items":[{"sku":"TEA","location":"north","quantity":2,"reserved_delta":-2,"sold_delta":2}],"shortages":[],"expires_at":null,"metadata":{ "a": 1e400 },"payment_id":"P9","payment":{"amount":12.50},"decided_at":"2026-12-25T08:00:00.123Z","source":{"topic":"order-paid","partition":0,"offset":7}}"#;
+
+    #[test]
+    fn a_result_reads_back_digit_for_digit() {
+        let entry = read_result("shop", CONFIRMED.as_bytes()).unwrap();
+        assert_eq!(serde_json::to_string(&crate::wire::result("shop", &entry)).unwrap(), CONFIRMED);
+    }
+
+    #[test]
+    fn anything_else_is_not_a_result() {
+        for (from, to) in [
+            ("\"shop\"", "\"other\""),
+            ("\"seq\":42", "\"seq\":43"),
+            ("stock.confirmed", "stock.shipped"),
+            ("\"quantity\":2", "\"quantity\":0"),
+            ("\"order_id\":\"A1\",", ""),
+            ("}}", "}"),
+        ] {
+            assert_eq!(read_result("shop", CONFIRMED.replace(from, to).as_bytes()), None, "{to}");
+        }
+    }
+}

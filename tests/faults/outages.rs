@@ -41,11 +41,12 @@ fn a_worker_stays_in_the_group_while_mysql_is_down() {
     let mut mysql = Mysql::start();
     let pool = Pool::on(Servers { mysql: mysql.url(), ..Servers::shared() }, "mysql-down");
     let pool = Sale::prepare(pool.with("log.format", "json"));
-    let worker = pool.worker();
+    let mut worker = pool.worker();
     let sale = Sale::start(&pool);
 
     let before = log(&worker, 0).len();
     mysql.kill();
+    worker.wait_for_log("MySQL is unavailable");
     std::thread::sleep(OUTAGE);
     assert_complains_once(&log(&worker, before), "MySQL");
     mysql.restart();
@@ -61,11 +62,12 @@ fn a_worker_goes_on_after_kafka_was_down_or_went_silent() {
     let mut kafka = Kafka::start();
     let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "kafka-down");
     let pool = Sale::prepare(pool.with("kafka.brokers", &kafka.proxied_brokers()).with("log.format", "json"));
-    let worker = pool.worker();
+    let mut worker = pool.worker();
     let sale = Sale::start(&pool);
 
     let before = log(&worker, 0).len();
     kafka.kill();
+    worker.wait_for_log("Kafka is unavailable");
     std::thread::sleep(OUTAGE);
     assert_complains_once(&log(&worker, before), "Kafka");
     kafka.restart();
