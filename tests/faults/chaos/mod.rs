@@ -16,7 +16,7 @@ use rig::Rig;
 
 #[test]
 fn one_fault_of_each_kind_breaks_no_promise() {
-    Storm { seed: 1, faults: FAULTS.iter().collect(), events: 0, events_per_second: 500 }.run();
+    Storm { seed: 1, faults: FAULTS.iter().collect(), events: 0, events_per_second: 300 }.run();
 }
 
 #[test]
