@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use super::{Monitor, Refusal};
 use crate::{domain::Id, ledger::Stock, wire};
 
-/// However many ask, MySQL gets only so many at once, and the probes' own reads find a free connection.
+/// However many ask, MySQL gets only so many at once, and the monitor's own reads find a free connection.
 static LOOK_UPS: Semaphore = Semaphore::const_new(4);
 
 type Shared = State<Arc<Monitor>>;

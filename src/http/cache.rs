@@ -1,4 +1,4 @@
-//! Keeps readings whose cost grows with the pool, so that no number of viewers can slow a sale.
+//! Keeps readings that scan many rows, so that no number of viewers can slow a sale.
 
 use std::time::{Duration, Instant};
 
