@@ -11,11 +11,21 @@ use crate::{
 
 /// The first with `INSERT … AS alias`.
 const OLDEST_VERSION: [u32; 3] = [8, 0, 19];
+const UPGRADE: &str = "use MySQL 8.4 or later";
 /// MySQL's default. A commit is one packet, and text that needs escaping doubles in it.
 const PACKET_BYTES: u64 = 64 << 20;
 
 pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<()> {
-    let variables = probe.variables().await?;
+    let variables = match probe.variables().await {
+        // MySQL 5.7 and MariaDB refuse the session's settings, before they can be asked for their version.
+        Err(Error::Outage(_, cause))
+            if cause.contains("Unknown collation") || cause.contains("Unknown system variable") =>
+        {
+            report.error("version", cause, UPGRADE);
+            return Ok(());
+        }
+        variables => variables?,
+    };
     report.otherwise_ok("connection", format!("logged in as {}", variables.account));
     judge(report, &variables);
 
@@ -36,7 +46,7 @@ pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &
 pub(super) fn judge(report: &mut Report, variables: &Variables) {
     let Variables { version, flush_log_at_commit, sync_binlog, .. } = variables;
     if version.contains("MariaDB") || version_numbers(version)[..] < OLDEST_VERSION[..] {
-        report.error("version", format!("{version} lacks SQL that stockd uses"), "use MySQL 8.4 or later");
+        report.error("version", format!("{version} lacks SQL that stockd uses"), UPGRADE);
     }
     report.otherwise_ok("version", version);
 
