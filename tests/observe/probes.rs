@@ -21,8 +21,10 @@ fn a_worker_is_alive_but_not_ready_without_mysql_even_at_start_up() {
         proxy.set(fault);
         site.wait_for_readiness("waiting for MySQL");
         assert_eq!(site.get("/healthz").status, 200);
-        let metrics = site.get("/metrics").body;
-        assert!(metrics.contains(r#"server="mysql"} 0"#) && !metrics.contains("stockd_open_holds"), "{metrics}");
+        wait_until("MySQL's gauges to go", || {
+            let metrics = site.get("/metrics").body;
+            metrics.contains(r#"server="mysql"} 0"#) && !metrics.contains("stockd_open_holds")
+        });
         assert_eq!(site.get("/v1/stock/TEA").status, 503);
         proxy.set(Link::Healthy);
         site.wait_for_readiness("ready");

@@ -94,13 +94,13 @@ fn counting_stops_at_a_hundred_thousand() {
             "SET cte_max_recursion_depth = 100000; INSERT INTO stockd_open_orders \
              WITH RECURSIVE numbers (n) AS ({numbers}) SELECT id, n, 'awaiting_order', n, n FROM stockd_pools, numbers"
         ));
-        let pile = status(&pool)["awaiting_order"].take();
+        let pile = wait_for("the count", || status(&pool).get("awaiting_order").cloned());
         (pile["count"].clone(), pile["more"].clone())
     };
     let up_to_the_limit = "SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000";
     assert_eq!(add_early_payments(up_to_the_limit), (json!(100_000), json!(false)));
     assert_eq!(add_early_payments("SELECT 0"), (json!(100_000), json!(true)));
-    assert!(pool.ok(&["status"]).stdout.contains("never created: 100000+"));
+    wait_until("the table to show it", || pool.ok(&["status"]).stdout.contains("never created: 100000+"));
 }
 
 #[test]
