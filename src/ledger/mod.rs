@@ -215,7 +215,8 @@ impl Ledger {
 
     /// Stops the pool because the ledger lacks an entry that `witness`, such as "Redis saw committed".
     pub async fn stop_for_loss(&self, seq: u64, witness: &str) -> Error {
-        let head = sql!("SELECT head_seq FROM stockd_pools WHERE id = ?", self.pool);
+        // Not the pool's row: a dump is restored table by table, and that one may not have had its turn yet.
+        let head = sql!("SELECT COALESCE(MAX(seq), 0) FROM stockd_entries WHERE pool_id = ?", self.pool);
         let head = self.database.row(head, |row| row.parsed::<u64>()).await;
         let end = head.map_or(String::new(), |seq| format!(", and ends at entry {seq}"));
         self.stop(format!("MySQL has lost commits: the ledger lacks entry {seq}, which {witness}{end}"), seq).await

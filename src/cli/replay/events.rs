@@ -26,7 +26,7 @@ use crate::{
 #[command(group = ArgGroup::new("input").required(true).args(["from", "offsets", "file"]))]
 #[command(after_help = "Examples:
   stockd replay events --from 2h
-  stockd replay events --from 2026-12-25T08:00:00Z --to 2026-12-25T09:00:00Z --topic order-paid --execute
+  stockd replay events --from 2026-12-25T08:00:00Z --to 1h --topic order-paid --execute
   stockd replay events --offsets order-created/0@100-250 --offsets order-created/1@90-
   stockd replay events --file corrected.jsonl --execute")]
 pub struct Args {

@@ -27,7 +27,7 @@ const CLOCK_MARGIN: Duration = Duration::from_secs(60);
 #[command(group = ArgGroup::new("entries").required(true).args(["from", "seq", "orders"]))]
 #[command(after_help = "Examples:
   stockd replay results --from 1d
-  stockd replay results --from 2026-12-24T00:00:00Z --to 2026-12-25T00:00:00Z --execute
+  stockd replay results --from 2026-12-24T00:00:00Z --to 2h --execute
   stockd replay results --seq 52110- --topic settlement-catch-up --create-topic --execute
   stockd replay results --order A1 --order A2 --execute")]
 pub struct Args {
