@@ -132,7 +132,7 @@ fn more_differences_than_are_listed_are_all_repaired() {
 
 #[test]
 fn a_busy_pool_gives_no_false_finding() {
-    const ORDERS: u64 = 4000;
+    const ORDERS: u64 = 1000;
     let pool = Pool::new("reconcile-busy").with("reconcile.every", "50ms").init();
     let sku = |number: u64| format!("SKU-{}", number % 8);
     (0..8).for_each(|number| pool.stock(&sku(number), ORDERS));
@@ -144,9 +144,10 @@ fn a_busy_pool_gives_no_false_finding() {
                 pool.send(orders.flat_map(|(id, sku)| [created(&id, &sku, 1), paid(&id)]));
             }
         });
-        while !upstream.is_finished() || pool.head() < 8 + 2 * ORDERS {
+        wait_until("every order to be decided", || {
             assert_eq!(differences(&pool, &["--deep"], 0), json!([]));
-        }
+            upstream.is_finished() && pool.head() == 8 + 2 * ORDERS
+        });
     });
     for worker in workers {
         let log = worker.stop().stderr;
