@@ -56,6 +56,7 @@ services:
       - --innodb-flush-log-at-trx-commit=1
       - --binlog-expire-logs-seconds=3600
       - --innodb-buffer-pool-size=2G
+      - --innodb-log-writer-threads=OFF
       - --innodb-redo-log-capacity=2G
       - --max-connections=1000
     ports: ["127.0.0.1:${MYSQL_PORT:-19472}:3306"]

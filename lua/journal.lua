@@ -10,7 +10,7 @@ local RECORD = '< i8 i8 s i8 I4' -- epoch, previous seq and hash, time, number o
 
 -- A worker recalls orders from MySQL a moment before it calls. Orders stay this long, so its recall is rarely too old.
 local LINGER_MS = 500
-local DROP_AT_ONCE = 1000
+local DROP_AT_ONCE = 250
 
 local function field(kind, seq)
   return string.format('%s%d', kind, seq)

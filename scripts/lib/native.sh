@@ -74,7 +74,7 @@ SQL
     launch mysql "${mysqld[@]}" --datadir="$dir/mysql/data" --init-file="$dir/mysql/init.sql" \
         --bind-address=127.0.0.1 --port="$mysql_port" --socket=mysql.sock --mysqlx=OFF \
         --log-bin=binlog --sync-binlog=1 --innodb-flush-log-at-trx-commit=1 --binlog-expire-logs-seconds=3600 \
-        --innodb-buffer-pool-size=2G --max-connections=1000
+        --innodb-buffer-pool-size=2G --innodb-log-writer-threads=OFF --max-connections=1000
 }
 
 kafka_answers() { listening "$kafka_port"; }

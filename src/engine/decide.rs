@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Redis serves nobody else during a call, and this keeps one to a few milliseconds.
-const MAX_EVENTS: usize = 500;
+const MAX_EVENTS_IN_REDIS: usize = 125;
+const MAX_EVENTS: usize = 2000;
 const MAX_LINES: usize = 4000;
 const ATTEMPTS: usize = 5;
 
@@ -65,7 +66,7 @@ impl Engine {
     ) -> Result<Result<Decided, Refusal>> {
         // The head comes first: what is recalled after it is at least as new.
         let caller = Caller { epoch, head: self.ledger.known().head() };
-        let (books, recalled) = self.ledger.recall(events).await?;
+        let (books, recalled) = self.ledger.recall(&events[..events.len().min(MAX_EVENTS_IN_REDIS)]).await?;
         let events = &events[..recalled];
         let mut items = books.items_of(events);
         self.with_resident(epoch, |resident| items.retain(|item| !resident.contains(*item)));

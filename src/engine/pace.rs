@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 const LEAST_BYTES: usize = 128 << 10;
 const MOST_BYTES: usize = 8 << 20;
-const LONGEST_COMMIT: Duration = Duration::from_millis(1500);
+const LONGEST_COMMIT: Duration = Duration::from_millis(2500);
 
 pub struct Pace {
     bytes: usize,
@@ -31,12 +31,8 @@ impl Pace {
     }
 
     pub fn finish(&mut self, attempt: Attempt) {
-        let took = attempt.started.elapsed();
-        if took < LONGEST_COMMIT / 2 {
-            self.bytes = (attempt.bytes * 2).min(MOST_BYTES);
-        } else if took < LONGEST_COMMIT {
-            self.bytes = attempt.bytes;
-        }
+        let room = LONGEST_COMMIT.div_duration_f64(attempt.started.elapsed()).min(2.0);
+        self.bytes = ((attempt.bytes as f64 * room) as usize).clamp(LEAST_BYTES, MOST_BYTES);
     }
 }
 
@@ -47,13 +43,13 @@ mod tests {
     #[test]
     fn commits_grow_while_they_are_quick_and_shrink_when_they_are_slow_or_fail() {
         let mut pace = Pace::default();
-        let sizes = [Some(0), Some(0), Some(0), Some(0), Some(1000), Some(2000), None, None].map(|millis| {
+        let sizes = [Some(0), Some(0), Some(0), Some(0), Some(4000), None, None].map(|millis| {
             let attempt = pace.start();
             if let Some(millis) = millis {
                 pace.finish(Attempt { started: attempt.started - Duration::from_millis(millis), ..attempt });
             }
-            attempt.bytes >> 20
+            (attempt.bytes as f64 / f64::from(1 << 20)).ceil() as u8
         });
-        assert_eq!(sizes, [1, 2, 4, 8, 8, 8, 4, 2]);
+        assert_eq!(sizes, [1, 2, 4, 8, 8, 5, 3]);
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Redis serves nobody else while it reads the journal.
-const JOURNAL_BYTES_PER_CALL: usize = 1 << 20;
+const JOURNAL_BYTES_PER_CALL: usize = 512 << 10;
 
 /// A pool's state in Redis.
 pub struct Redis {

@@ -123,10 +123,13 @@ impl Feed<'_> {
             }
         }
         if runs.is_empty() {
-            self.worker.trust_ledger().await?;
-            let read = ledger.entries(next..=until).await?;
-            self.last_read = read.last().map(|_| Instant::now()).or(self.last_read);
-            runs.push(Arc::new(read));
+            // Past the head, MySQL would step over every row of a commit under way.
+            let last = until.min(self.worker.engine.state().await?.head().seq);
+            if next <= last {
+                self.worker.trust_ledger().await?;
+                runs.push(Arc::new(ledger.entries(next..=last).await?));
+                self.last_read = Some(Instant::now());
+            }
         }
         Ok(runs)
     }
