@@ -12,7 +12,9 @@ local RULES = {
   created = reserve, paid = confirm.pay, cancelled = release.cancel, timeout = release.time_out,
   change = change, create = change,
 }
-local LETTERS = { entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c' }
+local LETTERS = {
+  entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c',
+}
 
 local now, caller = store.now(), journal.caller(ARGV[1])
 local state, refusal = journal.align(journal.load(), caller)
