@@ -24,6 +24,9 @@ pub enum Error {
     /// The database, its tables, the pool or a topic is missing. To a running worker, that is a restore under way.
     #[error("{1}; check the settings, and run `stockd init`")]
     Uninitialised(Server, String),
+    /// Another transaction kept a row for longer than we would wait.
+    #[error("MySQL is busy: {0}; look for a long transaction on stockd's tables")]
+    Busy(String),
     /// The settings or the command line are wrong.
     #[error("{0}")]
     Setup(String),
@@ -59,6 +62,7 @@ impl Error {
     pub fn server(&self) -> Option<Server> {
         match self {
             Self::Outage(server, _) | Self::Denied(server, _) | Self::Uninitialised(server, _) => Some(*server),
+            Self::Busy(_) => Some(Server::Mysql),
             _ => None,
         }
     }

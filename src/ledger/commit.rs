@@ -6,8 +6,10 @@ use super::{
 };
 use crate::{
     domain::{Books, Decision, Entry, Event, HashMap, Id, Item, Level, Status},
-    error::Result,
+    error::{Error, Result},
 };
+
+const LOCK_WAITS: usize = 15;
 
 /// A transaction that holds the pool's lock. Dropping it closes the connection, which rolls it back.
 pub struct Locked<'a> {
@@ -19,10 +21,23 @@ pub struct Locked<'a> {
 impl Ledger {
     /// If the holder freezes, MySQL ends its connection within five seconds.
     pub async fn lock(&self) -> Result<Locked<'_>> {
+        for _ in 1..LOCK_WAITS {
+            match self.lock_within_a_second().await {
+                Err(Error::Busy(_)) => {}
+                locked => return locked,
+            }
+        }
+        self.lock_within_a_second().await
+    }
+
+    /// A backup's `FLUSH TABLES WITH READ LOCK` waits for this statement, while the lock's holder waits for the backup.
+    /// MySQL does not see that deadlock, so only giving up ends it.
+    async fn lock_within_a_second(&self) -> Result<Locked<'_>> {
         let mut connection = self.database.connect().await?;
         connection.in_transaction = true;
+        let before = Fixed("SET wait_timeout = 5, innodb_lock_wait_timeout = 1; BEGIN;");
         let state =
-            self.read_state(&mut connection, Fixed("SET wait_timeout = 5; BEGIN;"), Fixed("FOR UPDATE")).await?;
+            self.read_state(&mut connection, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15")).await?;
         Ok(Locked { ledger: self, connection, state })
     }
 }

@@ -125,7 +125,7 @@ impl Database {
             Ok(Err(error)) => self.explain(error),
             Err(_) => Server::Mysql.outage(format!("no answer from {} in {limit:?}", self.address())),
         };
-        if error.server().is_some() {
+        if error.server().is_some() && !matches!(error, Error::Busy(_)) {
             self.failures.fetch_add(1, Ordering::Relaxed);
             self.idle.lock().unwrap().clear();
         }
@@ -141,6 +141,7 @@ impl Database {
         match server.map(MySqlDatabaseError::number) {
             // An order's version or a change's id is in the ledger already, so the decision was made on old data.
             Some(1062) => Error::Voided,
+            Some(1205) => Error::Busy(cause),
             Some(1044 | 1045 | 1142 | 1143 | 1227 | 3159) => Error::Denied(Server::Mysql, cause),
             Some(1049 | 1146) => Error::Uninitialised(Server::Mysql, cause),
             _ if matches!(error, sqlx::Error::Tls(_)) || cause.contains("invalid peer certificate") => {

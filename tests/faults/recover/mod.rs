@@ -26,7 +26,7 @@ fn assert_stopped(output: Output) {
 
 /// Each buyer orders one unit and pays, which makes two entries in either order.
 fn sell(pool: &Pool, buyers: Range<u32>) {
-    let results = pool.results().len() + 2 * buyers.len();
+    let results = pool.head() as usize + 2 * buyers.len();
     pool.send(buyers.map(|buyer| format!("buyer-{buyer}")).flat_map(|id| [created(&id, "TEA", 1), paid(&id)]));
     wait_until("the buyers' results", || pool.results().len() == results);
 }
