@@ -20,7 +20,7 @@ pub(super) const AUDIT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 const OPEN_IN_LEDGER: &str = "\
     SELECT e.pool_id, e.order_id, e.status, COALESCE(e.expires_ms, e.decided_ms) AS due_ms, e.seq FROM stockd_entries e \
     WHERE e.pool_id = ? AND e.status IN ('reserved', 'awaiting_order') AND NOT EXISTS ( \
-      SELECT 1 FROM stockd_entries later \
+      SELECT 1 FROM stockd_entries later FORCE INDEX (by_order) \
       WHERE later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version)";
 
 #[derive(Clone, Debug, PartialEq, Eq)]

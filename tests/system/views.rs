@@ -106,6 +106,20 @@ fn look_ups_use_an_index() {
 }
 
 #[test]
+fn all_orders_are_read_in_one_pass_even_with_old_statistics() {
+    let pool = Pool::new("statistics").init();
+    pool.stock("TEA", 1);
+    pool.database.rows("ALTER TABLE stockd_entries STATS_AUTO_RECALC = 0; ANALYZE TABLE stockd_entries");
+    pool.send((0..1_000).map(|n| paid(&format!("N{n}"))));
+    pool.drain();
+
+    let query = format!("SELECT COUNT(*) FROM stock_orders WHERE pool = '{}'", pool.name);
+    let rows = pool.database.rows(&format!("{query}; SHOW SESSION STATUS LIKE 'Handler_read_next'"));
+    let reads: u64 = rows[1]["Value"].as_str().unwrap().parse().unwrap();
+    assert!(reads < 5_000, "{reads} reads");
+}
+
+#[test]
 fn pools_that_share_a_database_stay_apart() {
     let first = Pool::new("first").init();
     let second = Pool::new("second").with("mysql.url", &first.database.url).init();
