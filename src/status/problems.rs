@@ -50,7 +50,7 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
         found.push(attention("mode", format!("Deciding in MySQL, which is slower, {until}.")));
     }
     if let Some(events) = pulse.total_lag().filter(|events| *events > LAG_EVENTS) {
-        found.push(attention("lag", format!("{events} events wait in Kafka. If that keeps growing, add workers.")));
+        found.push(attention("lag", format!("{events} events wait in Kafka. If that keeps growing, check MySQL.")));
     }
     found.extend(waiting(
         overview.unpublished,
