@@ -12,7 +12,7 @@ local LEVEL_READ = '<sBi8i8' -- item, whether it exists, on_hand, reserved
 local LINE = '<sI4' -- item, quantity
 local SHORTAGE = '<I4i8' -- line number, available
 local ORDER = '<i8sI4I4c0sss' -- seq, status, version, lines, cart, payment id, payment
-local ORDER_ENTRY = ORDER .. 'sssbbi8I4c0I4c0' -- subject, previous, reason, effect, deadline, shortages, source
+local ORDER_ENTRY = ORDER .. 'sssbbi8I4c0i8I4c0' -- subject, previous, reason, effect, deadline, shortages, last seq, source
 local REQUEST = '<sBi8i8' -- item, whether it sets, amount, expected on_hand or -1
 local CHANGE = '<i8sI4c0' -- seq, 'change', request
 local CHANGE_ENTRY = CHANGE .. 'ssi8i8I4c0' -- subject, refusal, on_hand, delta, source
@@ -54,9 +54,11 @@ end
 batch.lines_of = lines_of
 
 local function read_order(packed)
-  if not packed then return { status = '', version = 0, lines = '', cart = '', payment_id = '', payment = '' } end
-  local _, status, version, lines, cart, payment_id, payment = parse(ORDER, packed)
-  return { status = status, version = version, lines = lines, cart = cart, payment_id = payment_id, payment = payment }
+  local last, status, version, lines, cart, payment_id, payment = 0, '', 0, '', '', '', ''
+  if packed then last, status, version, lines, cart, payment_id, payment = parse(ORDER, packed) end
+  return {
+    seq = last, status = status, version = version, lines = lines, cart = cart, payment_id = payment_id, payment = payment,
+  }
 end
 
 local function read_change(packed)
@@ -162,11 +164,12 @@ function batch.move_order(event, status, reason, reserved, sold, shortages, dead
       level.exists, level.changed = true, true
     end
   end
-  local previous, source = order.status, event.source
-  order.status, order.version, seq, shortages = status, order.version + 1, seq + 1, shortages or ''
+  local previous, last, source = order.status, order.seq, event.source
+  seq, shortages = seq + 1, shortages or ''
+  order.seq, order.status, order.version = seq, status, order.version + 1
   return add_entry(event.field, pack(ORDER_ENTRY,
     seq, status, order.version, #order.lines, order.lines, order.cart, order.payment_id, order.payment,
-    event.field, previous, reason or '', reserved, sold, deadline or 0, #shortages, shortages, #source, source))
+    event.field, previous, reason or '', reserved, sold, deadline or 0, #shortages, shortages, last, #source, source))
 end
 
 -- Returns a stock change's level, whether it sets rather than adjusts, its amount, and the on_hand that it expects.

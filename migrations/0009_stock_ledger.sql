@@ -1,12 +1,34 @@
+-- A field of facts is cut out only for a query that uses it.
 CREATE ALGORITHM = MERGE VIEW stock_ledger AS
 SELECT
   p.name AS pool,
   e.seq,
   CONVERT(CONCAT(LOWER(HEX(e.hash)), '-', e.seq) USING utf8mb4) COLLATE utf8mb4_0900_bin AS id,
-  e.type, e.order_id, e.change_id, e.version, e.status, e.previous_status, e.reason,
-  e.customer_id, e.metadata, e.payment_id, e.payment,
+  CONVERT(SUBSTRING_INDEX(e.facts, x'1f', 1) USING utf8mb4) COLLATE utf8mb4_0900_bin AS type,
+  e.order_id,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 9), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS change_id,
+  e.version,
+  e.status,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 2), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS previous_status,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 3), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS reason,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 10), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS customer_id,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 12), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS metadata,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 11), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS payment_id,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 13), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS payment,
   CAST(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL e.decided_ms * 1000 MICROSECOND AS DATETIME(3)) AS decided_at,
-  CAST(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL e.expires_ms * 1000 MICROSECOND AS DATETIME(3)) AS expires_at,
-  e.source_topic, e.source_partition, e.source_offset
+  CAST(TIMESTAMP '1970-01-01 00:00:00'
+    + INTERVAL CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 4), x'1f', -1), '') AS SIGNED) * 1000 MICROSECOND
+    AS DATETIME(3)) AS expires_at,
+  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 5), x'1f', -1), '') USING utf8mb4)
+    COLLATE utf8mb4_0900_bin AS source_topic,
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 6), x'1f', -1), '') AS SIGNED) AS source_partition,
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 7), x'1f', -1), '') AS SIGNED) AS source_offset
 FROM stockd_pools p
 JOIN stockd_entries e ON e.pool_id = p.id;

@@ -6,7 +6,7 @@ SELECT
   m.quantity, m.on_hand_delta, m.reserved_delta, m.sold_delta
 FROM stockd_pools p
 JOIN stockd_entries e ON e.pool_id = p.id
-JOIN JSON_TABLE(e.movements, '$[*]' COLUMNS (
+JOIN JSON_TABLE(CONVERT(NULLIF(SUBSTRING_INDEX(e.facts, x'1f', -1), '') USING utf8mb4), '$[*]' COLUMNS (
   sku            VARCHAR(128) CHARACTER SET utf8mb4 PATH '$[0]',
   location       VARCHAR(128) CHARACTER SET utf8mb4 PATH '$[1]',
   quantity       BIGINT PATH '$[2]',

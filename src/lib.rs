@@ -10,7 +10,7 @@
 //! | `wire`, `stock_file` | the formats of events, results, dead letters and spreadsheets |
 //! | `ledger`, `redis`, `kafka` | one server each |
 //! | `engine` | decides events, and makes the decisions durable |
-//! | `witness` | notices from the result topic that MySQL lost commits |
+//! | `witness`, `lost_input` | notice that MySQL lost commits, and that Kafka lost events |
 //! | `reconcile`, `recover` | find and mend differences between the servers; end a stop |
 //! | `replay` | decides events a second time, or previews that |
 //! | `worker` | consumes, publishes, expires holds and falls back |
@@ -30,6 +30,7 @@ mod health;
 mod http;
 mod kafka;
 mod ledger;
+mod lost_input;
 mod metrics;
 mod reconcile;
 mod recover;

@@ -15,16 +15,9 @@ use crate::{
 
 /// Stops the pool if a result after the marks is not in the ledger.
 pub async fn check(settings: &Settings, kafka: &Kafka, ledger: &Ledger) -> Result<()> {
-    let partitions = kafka.partitions([settings.topics.results.as_str()]).await?;
-    let (earliest, ends) = (kafka.offsets(&partitions, Point::Earliest), kafka.offsets(&partitions, Point::Stable));
-    let (earliest, ends) = tokio::try_join!(earliest, ends)?;
-    let marks = ledger.positions().await?.next;
-    let unmarked: Offsets = earliest.clone().into_iter().filter(|(at, _)| !marks.contains_key(at)).collect();
-    ledger.add_partitions(&unmarked).await?;
-
-    let mut from = earliest;
-    from.iter_mut().for_each(|(at, offset)| *offset = marks.get(at).map_or(*offset, |mark| *mark.max(offset)));
-    let (mut scan, headers) = (kafka.scan(&from, &ends)?, ResultHeaders::new(&settings.pool));
+    let (from, to) = unchecked(ledger, kafka, &settings.topics.results).await?;
+    ledger.add_partitions(&from).await?;
+    let (mut scan, headers) = (kafka.scan(&from, &to)?, ResultHeaders::new(&settings.pool));
     while let Some(records) = scan.next().await? {
         let published = Vec::from_iter(records.iter().filter_map(|record| headers.entry_of(record)));
         if let Some(seq) = ledger.lacking(&published).await?.iter().map(|head| head.seq).max() {
@@ -32,4 +25,18 @@ pub async fn check(settings: &Settings, kafka: &Kafka, ledger: &Ledger) -> Resul
         }
     }
     Ok(())
+}
+
+/// Where the part of the result topic that is not known to be in the ledger starts, and where it ends.
+pub async fn unchecked(ledger: &Ledger, kafka: &Kafka, topic: &str) -> Result<(Offsets, Offsets)> {
+    let partitions = kafka.partitions([topic]).await?;
+    // The marks come first, so that one past the end can only be from before the topic was made anew.
+    let marks = ledger.positions().await?.next;
+    let at = |point| kafka.offsets(&partitions, point);
+    let (mut from, to, ends) = tokio::try_join!(at(Point::Earliest), at(Point::Stable), at(Point::End))?;
+    for (partition, offset) in &mut from {
+        let in_range = |mark: &&i64| **mark > *offset && Some(*mark) <= ends.get(partition);
+        *offset = *marks.get(partition).filter(in_range).unwrap_or(offset);
+    }
+    Ok((from, to))
 }

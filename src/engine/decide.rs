@@ -6,13 +6,13 @@ use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket};
 use crate::{
     domain::{Entry, Event, Hash, HashSet, Item},
     error::{Error, Result},
-    ledger::Mode,
+    ledger::{Addition, Mode, Recalled},
     redis::{Batch, Caller, Refusal},
 };
 
 /// Redis serves nobody else during a call, and this keeps one to a few milliseconds.
 const MAX_EVENTS_IN_REDIS: usize = 125;
-const MAX_EVENTS: usize = 2000;
+const MAX_EVENTS_IN_MYSQL: usize = 2000;
 const MAX_LINES: usize = 4000;
 const ATTEMPTS: usize = 5;
 
@@ -26,25 +26,18 @@ pub struct Resident {
 impl Engine {
     /// Decides as many of the first events as are fit to decide at once, later in history than `after`.
     pub async fn decide(&self, events: &[&Event], mut after: Option<Ticket>) -> Result<Decided> {
-        let mut lines = 0;
-        let fitting = events.iter().take(MAX_EVENTS).take_while(|event| {
-            lines += event.items().count();
-            lines <= MAX_LINES
-        });
-        let events = &events[..fitting.count().max(1).min(events.len())];
-
         for _ in 0..ATTEMPTS {
             let state = self.recent_state().await?;
             if let Some(earlier) = after.take_if(|after| after.epoch != state.epoch || state.mode == Mode::Mysql) {
                 self.settle(earlier).await?;
             }
             if state.mode == Mode::Mysql {
-                match self.decide_in_mysql(events).await? {
+                match self.decide_in_mysql(first(events, MAX_EVENTS_IN_MYSQL)).await? {
                     Some(decided) => return Ok(decided),
                     None => continue,
                 }
             }
-            match self.decide_in_redis(state.epoch, events, after).await? {
+            match self.decide_in_redis(state.epoch, first(events, MAX_EVENTS_IN_REDIS), after).await? {
                 Ok(decided) => return Ok(decided),
                 Err(Refusal::Unchained) => {
                     // Either it is durable, and Redis has forgotten it, or it is void.
@@ -66,7 +59,7 @@ impl Engine {
     ) -> Result<Result<Decided, Refusal>> {
         // The head comes first: what is recalled after it is at least as new.
         let caller = Caller { epoch, head: self.ledger.known().head() };
-        let (books, recalled) = self.ledger.recall(&events[..events.len().min(MAX_EVENTS_IN_REDIS)]).await?;
+        let Recalled { books, seqs, events: recalled } = self.ledger.recall(events).await?;
         let events = &events[..recalled];
         let mut items = books.items_of(events);
         self.with_resident(epoch, |resident| items.retain(|item| !resident.contains(*item)));
@@ -74,7 +67,7 @@ impl Engine {
 
         let mut batch = Batch::default();
         events.iter().for_each(|event| batch.add_event(event));
-        books.orders.iter().for_each(|(id, order)| batch.add_order(id, order));
+        books.orders.iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
         books.changes.values().for_each(|change| batch.add_change(change));
         items.iter().for_each(|item| batch.add_level(item, levels.get(*item).copied()));
 
@@ -86,7 +79,8 @@ impl Engine {
             self.redis_decided();
             match reply {
                 Ok((head, outcomes)) => {
-                    self.with_resident(epoch, |resident| resident.extend(levels.into_keys()));
+                    let changed = events.iter().filter_map(|event| Some(event.change()?.item.clone()));
+                    self.with_resident(epoch, |resident| resident.extend(levels.into_keys().chain(changed)));
                     return Ok(Ok(Decided { outcomes, ticket: Ticket { epoch, head } }));
                 }
                 Err(Refusal::Missing(missing)) => {
@@ -114,7 +108,7 @@ impl Engine {
         if state.mode != Mode::Mysql {
             return locked.release().await.map(|()| None);
         }
-        let (mut books, recalled) = locked.recall(events).await?;
+        let Recalled { mut books, seqs, events: recalled } = locked.recall(events).await?;
         let (hash, mut entries) = (Hash::random(), Vec::new());
         let outcomes = events[..recalled].iter().map(|event| {
             let (outcome, decision) = books.decide(&event.action, state.now).split();
@@ -129,7 +123,17 @@ impl Engine {
             outcome
         });
         let outcomes = outcomes.collect();
-        let head = self.commit(locked, entries).await?.head();
+        let head = self.commit(locked, Addition::new(entries, seqs)).await?.head();
         Ok(Some(Decided { outcomes, ticket: Ticket { epoch: state.epoch, head } }))
     }
+}
+
+/// At most `count` events, and fewer if they have many lines, but never none.
+fn first<'a, 'e>(events: &'a [&'e Event], count: usize) -> &'a [&'e Event] {
+    let mut lines = 0;
+    let fitting = events.iter().take(count).take_while(|event| {
+        lines += event.items().count();
+        lines <= MAX_LINES
+    });
+    &events[..fitting.count().max(1).min(events.len())]
 }

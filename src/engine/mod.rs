@@ -19,7 +19,7 @@ use tokio::sync::broadcast;
 use crate::{
     domain::{Entry, Event, Head, Outcome, Timestamp},
     error::{Error, Result},
-    ledger::{Committed, Ledger, Locked, Mode, PoolState},
+    ledger::{Addition, Committed, Ledger, Locked, Mode, PoolState, Recalled},
     metrics::Metrics,
     redis::Redis,
     retry::Backoff,
@@ -43,6 +43,8 @@ pub struct Engine {
     settler: tokio::sync::Mutex<settle::Settler>,
     redis_failing_since: Mutex<Option<Instant>>,
     commits: broadcast::Sender<Arc<Vec<Entry>>>,
+    /// Held from the start of a commit until its entries are in `commits`.
+    committing: tokio::sync::Mutex<()>,
 }
 
 /// The point of history that some outcomes depend on. They are true once MySQL has it.
@@ -71,6 +73,7 @@ impl Engine {
             settler: tokio::sync::Mutex::default(),
             redis_failing_since: Mutex::default(),
             commits: broadcast::Sender::new(2),
+            committing: tokio::sync::Mutex::default(),
         })
     }
 
@@ -85,6 +88,11 @@ impl Engine {
     /// The entries that this process commits from now on. A slow receiver misses some.
     pub fn commits(&self) -> broadcast::Receiver<Arc<Vec<Entry>>> {
         self.commits.subscribe()
+    }
+
+    /// Waits out a commit of this process, if one is under way. No other process can commit meanwhile.
+    pub async fn own_commit_ended(&self) {
+        drop(self.committing.lock().await);
     }
 
     /// Decides the events in order, and waits until that is durable.
@@ -116,7 +124,7 @@ impl Engine {
         let events: Vec<&Event> = events.iter().collect();
         let mut outcomes = Vec::with_capacity(events.len());
         while outcomes.len() < events.len() {
-            let (mut books, recalled) = self.ledger.recall(&events[outcomes.len()..]).await?;
+            let Recalled { mut books, events: recalled, .. } = self.ledger.recall(&events[outcomes.len()..]).await?;
             let events = &events[outcomes.len()..][..recalled];
             books.levels = self.ledger.levels(&books.items_of(events)).await?;
             outcomes.extend(events.iter().map(|event| books.decide(&event.action, Timestamp::now()).split().0));
@@ -161,13 +169,14 @@ impl Engine {
         Ok(locked)
     }
 
-    async fn commit(&self, locked: Locked<'_>, entries: Vec<Entry>) -> Result<Committed> {
-        let committed = locked.commit(&entries).await?;
-        for run in entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
+    async fn commit(&self, locked: Locked<'_>, addition: Addition) -> Result<Committed> {
+        let _committing = self.committing.lock().await;
+        let committed = locked.commit(&addition).await?;
+        for run in addition.entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
             self.metrics.entries.add(run[0].decision.kind(), run.len());
         }
         // Nobody listens unless this process is the publisher.
-        self.commits.send(Arc::new(entries)).ok();
+        self.commits.send(Arc::new(addition.entries)).ok();
         Ok(committed)
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace};
 use crate::{
-    domain::{Entry, HashMap, HashSet, Head, Item, Level},
+    domain::{HashMap, HashSet, Head, Item, Level},
     error::{Error, Result},
-    ledger::{Committed, Locked},
+    ledger::{Addition, Committed, Locked},
     redis::JournalRecord,
 };
 
@@ -64,11 +64,11 @@ impl Engine {
         let found = locked.levels(&unknown).await?;
         settler.levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
 
-        let entries = match check(records, epoch, head, &mut settler.levels) {
-            Ok(entries) => entries,
+        let addition = match check(records, epoch, head, &mut settler.levels) {
+            Ok(addition) => addition,
             Err(fault) => return locked.release().await.map(|()| Err(fault)),
         };
-        match self.commit(locked, entries).await {
+        match self.commit(locked, addition).await {
             Ok(committed) => settler.as_of = Some((epoch, committed.head())),
             Err(Error::Voided) => return Ok(Err("it decided on an old version of an order")),
             Err(error) => return Err(error),
@@ -84,8 +84,9 @@ fn check(
     epoch: u64,
     mut head: Head,
     levels: &mut HashMap<Item, Option<Level>>,
-) -> Result<Vec<Entry>, &'static str> {
+) -> Result<Addition, &'static str> {
     let mut entries = Vec::with_capacity(records.iter().map(|record| record.entries.len()).sum());
+    let mut superseded = Vec::new();
     for record in records {
         if record.epoch != epoch || record.previous != head {
             return Err("its journal does not continue the ledger");
@@ -93,6 +94,7 @@ fn check(
         if record.levels_read.iter().any(|(item, level)| levels.get(item) != Some(level)) {
             return Err("it decided on a level that is not the ledger's");
         }
+        superseded.extend(record.superseded);
         for entry in record.entries {
             for movement in entry.decision.movements().filter(|movement| movement.applies) {
                 let level = levels.get_mut(movement.item).ok_or("it moved a level that it had not read")?;
@@ -102,5 +104,5 @@ fn check(
             entries.push(entry);
         }
     }
-    if entries.is_empty() { Err("it lost part of its journal") } else { Ok(entries) }
+    if entries.is_empty() { Err("it lost part of its journal") } else { Ok(Addition { entries, superseded }) }
 }

@@ -1,13 +1,18 @@
 //! Recomputes the derived tables from the ledger, and mends them. Each comparison is one statement, so it sees one
 //! moment of a busy pool, and MySQL does the adding up, so memory does not grow with the ledger.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
-    Ledger, Locked,
-    commit::{Shift, close_orders, shift_levels},
+    Connection, Ledger, Locked,
     database::Columns,
+    facts::Fact,
+    shifts::{self, Shift},
     sql::{Fixed, List, Sql, sql},
+    statuses::{self, BLOCK, Members},
 };
 use crate::{
     domain::{Id, Item},
@@ -16,36 +21,16 @@ use crate::{
 
 pub(super) const AUDIT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 
-/// The pool's open orders, as `stockd_open_orders` should have them.
-const OPEN_IN_LEDGER: &str = "\
-    SELECT e.pool_id, e.order_id, e.status, COALESCE(e.expires_ms, e.decided_ms) AS due_ms, e.seq FROM stockd_entries e \
-    WHERE e.pool_id = ? AND e.status IN ('reserved', 'awaiting_order') AND NOT EXISTS ( \
-      SELECT 1 FROM stockd_entries later FORCE INDEX (by_order) \
-      WHERE later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version)";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
     /// The counts are `on_hand`, `reserved` and `sold`; `None` is no such item.
-    Level {
-        item: Item,
-        table: Option<[i64; 3]>,
-        ledger: Option<[i64; 3]>,
-    },
-    OpenOrder {
-        id: Id,
-        in_table: bool,
-        in_ledger: bool,
-    },
+    Level { item: Item, table: Option<[i64; 3]>, ledger: Option<[i64; 3]> },
+    /// An entry that is marked as its order's latest and should not be, or the reverse, or that is marked wrongly.
+    Status { seq: u64, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
-    UnindexedChange {
-        id: Id,
-        seq: u64,
-    },
+    UnindexedChange { id: Id, seq: u64 },
     /// Entries are missing or extra. Nothing can mend that.
-    Count {
-        entries: u64,
-        head: u64,
-    },
+    Count { entries: u64, head: u64 },
 }
 
 impl Difference {
@@ -79,44 +64,63 @@ impl Ledger {
                FROM stockd_levels WHERE pool_id = ? \
                UNION ALL \
                SELECT FALSE, m.sku, m.location, SUM(m.a), SUM(m.b), SUM(m.c) \
-               FROM stockd_entries e, JSON_TABLE(e.movements, '$[*]' COLUMNS ( \
+               FROM stockd_entries e, JSON_TABLE(?, '$[*]' COLUMNS ( \
                  sku ? PATH '$[0]', location ? PATH '$[1]', \
                  a BIGINT PATH '$[3]', b BIGINT PATH '$[4]', c BIGINT PATH '$[5]')) m \
-               WHERE e.pool_id = ? AND (e.type = 'stock.changed' OR m.b <> 0 OR m.c <> 0) GROUP BY m.sku, m.location \
+               WHERE e.pool_id = ? AND (m.b <> 0 OR m.c <> 0 OR ? = 'stock.changed') \
+               GROUP BY m.sku, m.location \
              ) both_sides GROUP BY sku, location HAVING NOT ((a1, b1, c1) <=> (a2, b2, c2)) ORDER BY sku, location LIMIT ?",
             pool,
+            Fact::Movements,
             ID_COLUMN,
             ID_COLUMN,
             pool,
+            Fact::Type,
             limit
         );
         let read =
             |row: &mut Columns| Some(Difference::Level { item: row.item()?, table: counts(row), ledger: counts(row) });
         found.extend(connection.rows(levels, read).await?);
 
-        let open = sql!(
-            "SELECT order_id, MAX(kept), MAX(NOT kept) FROM ( \
-               SELECT TRUE AS kept, pool_id, order_id, status, due_ms, seq FROM stockd_open_orders WHERE pool_id = ? \
-               UNION ALL SELECT FALSE, open.* FROM (?) open \
-             ) both_sides GROUP BY order_id HAVING COUNT(*) <> 2 OR COUNT(DISTINCT status, due_ms, seq) <> 1 LIMIT ?",
-            pool,
-            sql!(OPEN_IN_LEDGER, pool),
-            limit
-        );
-        let read = |row: &mut Columns| {
-            Some(Difference::OpenOrder { id: row.parsed()?, in_table: row.flag(), in_ledger: row.flag() })
-        };
-        found.extend(connection.rows(open, read).await?);
+        found.extend(self.audit_statuses(&mut connection, limit).await?);
 
         let changes = sql!(
-            "SELECT e.change_id, e.seq FROM stockd_entries e LEFT JOIN stockd_changes c USING (pool_id, change_id) \
-             WHERE e.pool_id = ? AND e.change_id IS NOT NULL AND NOT (c.seq <=> e.seq) LIMIT ?",
+            "SELECT e.change_id, e.seq \
+             FROM (SELECT pool_id, seq, ? AS change_id FROM stockd_entries e WHERE pool_id = ? AND order_id IS NULL) e \
+             LEFT JOIN stockd_changes c USING (pool_id, change_id) \
+             WHERE e.change_id IS NOT NULL AND NOT (c.seq <=> e.seq) LIMIT ?",
+            Fact::ChangeId,
             pool,
             limit
         );
         let read = |row: &mut Columns| Some(Difference::UnindexedChange { id: row.parsed()?, seq: row.parsed()? });
         found.extend(connection.rows(changes, read).await?);
         Ok(found)
+    }
+
+    async fn audit_statuses(&self, connection: &mut Connection<'_>, limit: usize) -> Result<Vec<Difference>> {
+        let query = sql!(
+            "SELECT block, BIT_OR(kept & ~due) AS extra, BIT_OR(due & ~kept) AS missing FROM ( \
+               SELECT block, BIT_OR(kept) AS kept, BIT_OR(due) AS due FROM ( \
+                 SELECT block, status, due_ms, members AS kept, 0 AS due FROM stockd_statuses WHERE pool_id = ? \
+                 UNION ALL SELECT block, status, due_ms, 0, members FROM (?) ledger \
+               ) both_sides GROUP BY block, status, due_ms \
+             ) side_by_side WHERE kept <> due GROUP BY block ORDER BY block LIMIT ?",
+            self.pool,
+            statuses::from_ledger(self.pool, sql!("TRUE")),
+            limit
+        );
+        let read = |row: &mut Columns| Some((Members::read(row)?, row.parsed::<u64>()?));
+        let mut sides = BTreeMap::<u64, (bool, bool)>::new();
+        for (extra, missing) in connection.rows(query, read).await? {
+            extra.seqs().for_each(|seq| sides.entry(seq).or_default().0 = true);
+            Members { bits: missing, ..extra }.seqs().for_each(|seq| sides.entry(seq).or_default().1 = true);
+        }
+        let seqs = Vec::from_iter(sides.keys().copied().take(limit));
+        let mut orders = self.order_ids(&seqs).await?;
+        let difference =
+            |(seq, (in_table, in_ledger))| Difference::Status { seq, order: orders.remove(&seq), in_table, in_ledger };
+        Ok(sides.into_iter().take(limit).map(difference).collect())
     }
 }
 
@@ -132,23 +136,23 @@ impl Locked<'_> {
     /// difference still holds, as long as nobody else has mended it.
     pub async fn mend(mut self, differences: &[Difference]) -> Result<()> {
         let (pool, seq) = (self.ledger.pool, self.state.head().seq);
-        let (mut statements, mut shifts, mut invented, mut orders) =
-            (Sql::default(), Vec::new(), Vec::new(), Vec::new());
+        let (mut statements, mut shifts, mut invented, mut blocks) =
+            (Sql::default(), Vec::new(), Vec::new(), BTreeSet::new());
         for difference in differences {
             match difference {
                 Difference::Level { item, table, ledger } => {
                     let gap = |count: usize| ledger.unwrap_or_default()[count] - table.unwrap_or_default()[count];
-                    shifts.push((item, Shift { on_hand: gap(0), reserved: gap(1), sold: gap(2), seq }));
+                    shifts.push(Shift { item, deltas: std::array::from_fn(gap), seq });
                     invented.extend(ledger.is_none().then_some(item));
                 }
-                Difference::OpenOrder { id, .. } => orders.push(id),
+                Difference::Status { seq, .. } => blocks.extend([seq / BLOCK]),
                 Difference::UnindexedChange { id, seq } => {
                     statements.push("REPLACE INTO stockd_changes VALUES (?, ?, ?);", &[&pool, id, seq]);
                 }
                 Difference::Count { .. } => {}
             }
         }
-        shift_levels(&mut statements, pool, shifts);
+        statements.append(shifts::upsert(pool, &shifts));
         if !invented.is_empty() {
             statements.push(
                 "DELETE FROM stockd_levels WHERE pool_id = ? AND (sku, location) IN (?) \
@@ -156,25 +160,9 @@ impl Locked<'_> {
                 &[&pool, &List(&invented)],
             );
         }
-        self.reopen(&mut statements, &orders);
+        blocks.into_iter().for_each(|block| statuses::remake(&mut statements, pool, block));
+        statuses::recount_holds(&mut statements, pool);
         statements.push("UPDATE stockd_pools SET epoch = epoch + 1 WHERE id = ?; COMMIT", &[&pool]);
         self.connection.finish(statements).await
-    }
-
-    /// Makes `stockd_open_orders` agree with the ledger about these orders, and counts the holds anew.
-    pub(super) fn reopen(&self, statements: &mut Sql, orders: &[&Id]) {
-        let pool = self.ledger.pool;
-        close_orders(statements, pool, orders);
-        for orders in orders.chunks(1000) {
-            statements.push(
-                "INSERT INTO stockd_open_orders (pool_id, order_id, status, due_ms, seq) ? AND e.order_id IN (?);",
-                &[&sql!(OPEN_IN_LEDGER, pool), &List(orders)],
-            );
-        }
-        statements.push(
-            "UPDATE stockd_pools SET open_holds = \
-             (SELECT COUNT(*) FROM stockd_open_orders WHERE pool_id = ? AND status = 'reserved') WHERE id = ?;",
-            &[&pool, &pool],
-        );
     }
 }

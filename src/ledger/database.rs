@@ -38,6 +38,18 @@ const SESSION: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '
     innodb_lock_wait_timeout = 15, net_read_timeout = 5, net_write_timeout = 5, wait_timeout = 120, \
     range_optimizer_max_mem_size = 0, eq_range_index_dive_limit = 1";
 
+/// MySQL's errors for a login or a right that it refuses.
+#[rustfmt::skip]
+const REFUSALS: [u16; 15] = [
+    1044, 1142, 1143, 1227, // a missing right
+    1045, 1698, 1820, 1862, // a wrong or expired password
+    1129, 1130, 3118, 3955, // a barred host or a locked account
+    3159, // no TLS
+    1251, 1524, // the way of logging in, which MySQL picks at random for an unknown user
+];
+/// The driver gives these no type of their own.
+const CLIENT_REFUSALS: [&str; 3] = ["invalid peer certificate", "unknown authentication plugin", "cleartext_plugin"];
+
 pub struct Database {
     pub(super) options: MySqlConnectOptions,
     idle: Mutex<Vec<(MySqlConnection, Instant)>>,
@@ -142,9 +154,9 @@ impl Database {
             // An order's version or a change's id is in the ledger already, so the decision was made on old data.
             Some(1062) => Error::Voided,
             Some(1205) => Error::Busy(cause),
-            Some(1044 | 1045 | 1142 | 1143 | 1227 | 3159) => Error::Denied(Server::Mysql, cause),
+            Some(number) if REFUSALS.contains(&number) => Error::Denied(Server::Mysql, cause),
             Some(1049 | 1146) => Error::Uninitialised(Server::Mysql, cause),
-            _ if matches!(error, sqlx::Error::Tls(_)) || cause.contains("invalid peer certificate") => {
+            _ if matches!(error, sqlx::Error::Tls(_)) || CLIENT_REFUSALS.iter().any(|text| cause.contains(text)) => {
                 Error::Denied(Server::Mysql, cause)
             }
             _ => Error::Outage(Server::Mysql, cause),
@@ -159,6 +171,9 @@ impl Database {
 impl Connection<'_> {
     /// Returns the number of rows matched.
     pub async fn run(&mut self, sql: Sql) -> Result<u64> {
+        if sql.is_empty() {
+            return Ok(0);
+        }
         let mut inner = self.take()?;
         let call = sqlx::raw_sql(AssertSqlSafe(sql.into_text())).execute(&mut inner);
         let done = self.database.within(self.timeout, call).await?;
@@ -184,6 +199,9 @@ impl Connection<'_> {
         sql: Sql,
         mut read: impl FnMut(&mut Columns) -> Option<T>,
     ) -> Result<(Vec<T>, bool)> {
+        if sql.is_empty() {
+            return Ok((Vec::new(), true));
+        }
         let mut inner = self.take()?;
         let call = async {
             let (mut values, mut bytes, mut whole) = (Vec::new(), 0, true);

@@ -7,7 +7,7 @@ use super::{
     sql::{List, sql},
 };
 use crate::{
-    domain::{Entry, HashMap, Head, Id, Status, Timestamp},
+    domain::{Entry, HashMap, Head, Id},
     error::Result,
 };
 
@@ -49,18 +49,5 @@ impl Ledger {
         let held = self.database.rows(sql!(query, self.pool, List(&seqs)), |row| row.head()).await?;
         let held: HashMap<_, _> = held.into_iter().map(|head| (head.seq, head.hash)).collect();
         Ok(heads.iter().filter(|head| held.get(&head.seq) != Some(&head.hash)).copied().collect())
-    }
-
-    /// Open holds whose deadline is before `time`, the earliest first.
-    pub async fn holds_due(&self, time: Timestamp, limit: usize) -> Result<Vec<Id>> {
-        let query = sql!(
-            "SELECT order_id FROM stockd_open_orders FORCE INDEX (by_due) \
-             WHERE pool_id = ? AND status = ? AND due_ms < ? ORDER BY due_ms LIMIT ?",
-            self.pool,
-            Status::Reserved,
-            time,
-            limit
-        );
-        self.database.rows(query, |row| row.parsed()).await
     }
 }

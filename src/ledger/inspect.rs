@@ -18,7 +18,7 @@ const TABLES: [(&str, &str, &[Right]); 9] = {
         ("stockd_pools", "id", &[Select, Update]),
         ("stockd_entries", "seq", &[Select, Insert]),
         ("stockd_levels", "seq", &[Select, Insert, Update, Delete]),
-        ("stockd_open_orders", "seq", &[Select, Insert, Delete]),
+        ("stockd_statuses", "block", &[Select, Insert, Update, Delete]),
         ("stockd_changes", "seq", &[Select, Insert, Delete]),
         ("stockd_positions", "pool_id", &[Select, Insert, Update]),
         ("stockd_progress", "pool_id", &[Select, Update]),

@@ -52,17 +52,11 @@ impl Ledger {
         connection: &mut Connection<'_>,
         items: &[&Item],
     ) -> Result<HashMap<Item, Level>> {
-        if items.is_empty() {
-            return Ok(HashMap::default());
-        }
         Ok(connection.rows(self.levels_query(items), read_level).await?.into_iter().collect())
     }
 
     /// As [`Ledger::levels`], each with the `seq` of the last entry that moved it.
     pub async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>> {
-        if items.is_empty() {
-            return Ok(HashMap::default());
-        }
         let read = |row: &mut Columns| read_level(row).and_then(|(item, level)| Some((item, (level, row.parsed()?))));
         Ok(self.database.rows(self.levels_query(items), read).await?.into_iter().collect())
     }

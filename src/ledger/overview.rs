@@ -106,9 +106,11 @@ impl Ledger {
 
     pub async fn backlog(&self, grace: Duration) -> Result<Backlog> {
         let now = self.database.row(sql!("SELECT ?", NOW), |row| row.time()).await?;
-        let pile = |rows: Sql, time: Fixed, order: Fixed| {
+        let pile = |rows: Sql, each: Fixed, time: Fixed, order: Fixed| {
             let query = sql!(
-                "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM ? LIMIT ?) first), (SELECT ? FROM ? ORDER BY ? LIMIT 1), ?",
+                "SELECT (SELECT COALESCE(SUM(n), 0) FROM (SELECT ? AS n FROM ? LIMIT ?) first), \
+                   (SELECT ? FROM ? ORDER BY ? LIMIT 1), ?",
+                each,
                 rows,
                 MOST_COUNTED + 1,
                 time,
@@ -119,15 +121,15 @@ impl Ledger {
             self.database.row(query, |row| Pile::read(row).map(Pile::capped))
         };
         let open_orders = |which: Sql| {
-            let rows = sql!("stockd_open_orders FORCE INDEX (by_due) WHERE pool_id = ? AND ?", self.pool, which);
-            pile(rows, Fixed("due_ms"), Fixed("due_ms"))
+            let rows = sql!("stockd_statuses FORCE INDEX (by_due) WHERE pool_id = ? AND ?", self.pool, which);
+            pile(rows, Fixed("BIT_COUNT(members)"), Fixed("due_ms"), Fixed("due_ms"))
         };
         let letters =
             sql!("stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
         let (overdue_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
             open_orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - grace)),
             open_orders(sql!("status = ?", Status::AwaitingOrder)),
-            pile(letters, Fixed("recorded_ms"), Fixed("id")),
+            pile(letters, Fixed("1"), Fixed("recorded_ms"), Fixed("id")),
         )?;
         Ok(Backlog { overdue_holds, awaiting_order, open_dead_letters })
     }

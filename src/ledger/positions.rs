@@ -70,15 +70,17 @@ impl Ledger {
     pub async fn add_partitions(&self, starts: &Offsets) -> Result<()> {
         let mut statements = Sql::default();
         add(&mut statements, self.pool, starts);
-        if !starts.is_empty() {
-            self.database.run(statements).await?;
-        }
-        Ok(())
+        self.database.run(statements).await.map(drop)
     }
 
     /// Moves positions forward, provided that the ledger still holds the commit that covers them.
     pub async fn advance(&self, offsets: &Offsets, covered_by: Committed) -> Result<()> {
         let condition = self.holds_condition(covered_by.head());
         self.database.run(update(self.pool, offsets, "GREATEST(next_offset, ?)", condition)).await.map(drop)
+    }
+
+    /// As [`Ledger::advance`], for the result topic. Its marks also move back, since it may have been made anew.
+    pub async fn mark_results(&self, ends: &Offsets, covered_by: Committed) -> Result<()> {
+        self.database.run(update(self.pool, ends, "?", self.holds_condition(covered_by.head()))).await.map(drop)
     }
 }

@@ -5,59 +5,67 @@ use super::{
     sql::{List, Sql, sql},
 };
 use crate::{
-    domain::{Books, Decision, Event, Id},
+    domain::{Books, Decision, Event, HashMap, Id},
     error::Result,
 };
 
 /// One order with its whole history is far smaller, so a single event always fits.
 const MAX_BYTES: usize = 4 << 20;
 
+#[derive(Default)]
+pub struct Recalled {
+    pub books: Books,
+    /// Of each order's latest entry.
+    pub seqs: HashMap<Id, u64>,
+    /// How many of the first events this is for: as many as are fit to hold at once.
+    pub events: usize,
+}
+
 impl Ledger {
-    /// The orders and changes, without levels, of as many of the first events as are fit to hold at once.
-    /// Also returns how many those are.
-    pub async fn recall(&self, events: &[&Event]) -> Result<(Books, usize)> {
+    /// The events' orders and changes, without levels.
+    pub async fn recall(&self, events: &[&Event]) -> Result<Recalled> {
         self.recall_with(&mut self.database.connect().await?, events).await
     }
 
-    pub(super) async fn recall_with(
-        &self,
-        connection: &mut Connection<'_>,
-        events: &[&Event],
-    ) -> Result<(Books, usize)> {
-        let mut count = events.len();
+    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, mut events: &[&Event]) -> Result<Recalled> {
         loop {
-            match self.recall_all(connection, &events[..count]).await? {
-                Some(books) => return Ok((books, count)),
-                None => count = count.div_ceil(4),
+            match self.recall_all(connection, events).await? {
+                Some(recalled) => return Ok(recalled),
+                None => events = &events[..events.len().div_ceil(4)],
             }
         }
     }
 
-    async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Books>> {
-        let mut books = Books::default();
+    async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
         let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
-        if !orders.is_empty() {
-            let query = sql!(
-                "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?)",
-                rows::ORDER_COLUMNS,
-                self.pool,
-                List(&orders)
-            );
-            let (mut versions, true) = connection.rows_up_to(MAX_BYTES, query, rows::read_order).await? else {
-                return Ok(None);
-            };
-            versions.sort_by_key(|(_, order)| order.version);
-            books.orders.extend(versions);
-        }
         let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
+        let mut queries = Sql::default();
+        if !orders.is_empty() {
+            queries.push(
+                "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?);",
+                &[&rows::COLUMNS, &self.pool, &List(&orders)],
+            );
+        }
         if !changes.is_empty() {
-            for entry in connection.rows(self.changes_query(&changes), rows::read).await? {
-                if let Decision::Change(entry) = entry.decision {
-                    books.changes.insert(entry.change.id.clone(), entry.change);
+            queries.append(self.changes_query(&changes));
+        }
+        let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
+
+        entries.sort_unstable_by_key(|entry| entry.seq);
+        let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
+        for entry in entries {
+            match entry.decision {
+                Decision::Order(decided) => {
+                    recalled.seqs.insert(decided.id.clone(), entry.seq);
+                    recalled.books.orders.insert(decided.id, decided.order);
                 }
+                Decision::Change(decided) => {
+                    drop(recalled.books.changes.insert(decided.change.id.clone(), decided.change))
+                }
+                Decision::Lost(..) => {}
             }
         }
-        Ok(Some(books))
+        Ok(Some(recalled))
     }
 
     pub(super) fn changes_query(&self, ids: &[&Id]) -> Sql {

@@ -4,8 +4,10 @@ use super::{
     Ledger, Locked,
     audit::AUDIT_TIMEOUT,
     database::Columns,
+    facts::Fact,
     positions,
     sql::{List, Sql, sql},
+    statuses,
 };
 use crate::{
     domain::{Hash, HashMap, HashSet, Id, Offsets, Order, Status},
@@ -33,8 +35,9 @@ impl Ledger {
         let mut versions = HashMap::<Id, Vec<Version>>::default();
         for orders in orders.chunks(2000) {
             let query = sql!(
-                "SELECT order_id, version, seq, status, movements IS NOT NULL FROM stockd_entries FORCE INDEX (by_order) \
+                "SELECT order_id, version, seq, status, ? IS NOT NULL FROM stockd_entries e FORCE INDEX (by_order) \
                  WHERE pool_id = ? AND order_id IN (?) ORDER BY order_id, version",
+                Fact::Movements,
                 self.pool,
                 List(orders)
             );
@@ -63,19 +66,20 @@ impl Ledger {
     pub async fn lost_with_lines(&self) -> Result<Vec<Hash>> {
         let mut connection = self.database.connect().await?;
         connection.timeout = AUDIT_TIMEOUT;
-        let query = "SELECT hash FROM stockd_entries \
-                     WHERE pool_id = ? AND status IS NULL AND change_id IS NULL AND movements <> '[]'";
-        connection.rows(sql!(query, self.pool), |row| row.hash()).await
+        let query = "SELECT hash FROM stockd_entries e \
+                     WHERE pool_id = ? AND order_id IS NULL AND ? = 'stock.lost' AND ? <> '[]'";
+        connection.rows(sql!(query, self.pool, Fact::Type, Fact::Movements), |row| row.hash()).await
     }
 }
 
 impl Locked<'_> {
     /// Ends a stop. The new identity makes Redis's memory of the lost commits, and any worker that shares it, obsolete.
-    /// `offsets` may move back, and `unsure` are orders whose histories have gaps.
-    pub async fn resume(mut self, offsets: &Offsets, unsure: &[&Id]) -> Result<()> {
+    /// `offsets` may move back.
+    pub async fn resume(mut self, offsets: &Offsets) -> Result<()> {
         let pool = self.ledger.pool;
         let mut statements = Sql::default();
-        self.reopen(&mut statements, unsure);
+        // A gap in an order's history may hide the end of its hold.
+        statuses::recount_holds(&mut statements, pool);
         positions::add(&mut statements, pool, offsets);
         statements.push(
             "?; UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \

@@ -3,11 +3,9 @@
 //! Statements go to MySQL as text rather than prepared. A commit's statements differ in length every time, so preparing
 //! would save no parsing, and as text they all fit in one round trip.
 
-use std::fmt::Write;
-
 use compact_str::CompactString;
 
-use crate::domain::{Hash, Id, Item, Opaque, Partition, Reason, Status, Timestamp};
+use crate::domain::{Hash, Id, Item, Partition, Status, Timestamp};
 
 /// MySQL's clock in milliseconds. Unlike `NOW`, `SYSDATE` moves on while a statement waits for a lock.
 pub const NOW: Fixed = Fixed("CAST(UNIX_TIMESTAMP(SYSDATE(3)) * 1000 AS SIGNED)");
@@ -68,8 +66,22 @@ impl Sql {
         }
     }
 
+    pub fn append(&mut self, more: Self) {
+        self.0.push_str(&more.0);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn into_text(self) -> String {
         self.0
+    }
+}
+
+impl FromIterator<Sql> for Sql {
+    fn from_iter<I: IntoIterator<Item = Sql>>(pieces: I) -> Self {
+        Self(pieces.into_iter().map(Self::into_text).collect())
     }
 }
 
@@ -85,9 +97,9 @@ impl Row<'_> {
 }
 
 impl Value for str {
-    /// Doubling a quote is right in every `sql_mode`. A backslash is not, so text with one goes as hex.
+    /// Doubling a quote is right in every `sql_mode`. No escape of a backslash is, so text with one, or with a zero byte, goes as hex.
     fn write(&self, out: &mut String) {
-        if self.bytes().any(|byte| byte == b'\\' || byte < b' ') {
+        if self.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte == 0)) {
             out.push_str("_utf8mb4 ");
             self.as_bytes().write(out);
             out.push_str(" COLLATE utf8mb4_0900_bin");
@@ -153,10 +165,9 @@ values! {
     i32, u32, i64, u64, usize => |number, out| out.push_str(itoa::Buffer::new().format(*number));
     bool => |flag, out| out.push(if *flag { '1' } else { '0' });
     String, CompactString, Id => |text, out| text.as_str().write(out);
-    Opaque => |opaque, out| opaque.0.write(out);
-    Status, Reason => |word, out| <&str>::from(word).write(out);
+    Status => |word, out| <&str>::from(word).write(out);
     Timestamp => |time, out| time.0.write(out);
-    Hash => |hash, out| write!(out, "x'{hash}'").expect("a string takes any write");
+    Hash => |hash, out| hash.0.to_be_bytes().as_slice().write(out);
     Item => |item, out| write_pair(out, &item.sku, &item.location);
     Partition => |partition, out| write_pair(out, &partition.topic, &partition.number);
     Fixed => |fixed, out| out.push_str(fixed.0);

@@ -1,7 +1,10 @@
 use std::fmt;
 
 use super::Drift;
-use crate::{domain::Level, ledger::Difference};
+use crate::{
+    domain::{Id, Level},
+    ledger::Difference,
+};
 
 /// A difference in words.
 #[derive(serde::Serialize)]
@@ -42,13 +45,14 @@ impl From<&Difference> for Finding {
         };
         let (kind, subject, found, expected) = match difference {
             Difference::Level { item, table, ledger } => ("level", item.to_string(), counts(table), counts(ledger)),
-            Difference::OpenOrder { id, in_table, in_ledger } => {
+            Difference::Status { seq, order, in_table, in_ledger } => {
+                let listed = format!("as of entry {seq}");
                 let (found, expected) = match (in_table, in_ledger) {
-                    (true, true) => ("open, with another status or deadline", "as in its last entry"),
-                    (true, false) => ("open", "not open"),
-                    (false, _) => ("not open", "open"),
+                    (true, true) => ("listed with another status or deadline".into(), listed),
+                    (true, false) => (listed, "as of its last entry".into()),
+                    (false, _) => ("not listed".into(), listed),
                 };
-                ("open_order", id.to_string(), found.into(), expected.into())
+                ("status", order.as_ref().map_or("no order".into(), Id::to_string), found, expected)
             }
             Difference::UnindexedChange { id, seq } => {
                 ("change_id", id.to_string(), "not indexed".into(), format!("entry {seq}"))

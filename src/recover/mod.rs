@@ -4,7 +4,6 @@
 //! Positions move only in the last step, so a run that is interrupted finds the same results again.
 
 mod breaks;
-mod input;
 mod restore;
 mod seqs;
 mod spool;
@@ -14,7 +13,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use breaks::Break;
-pub use input::LostInput;
 use seqs::Seqs;
 use serde::Serialize;
 use spool::Spool;
@@ -23,6 +21,7 @@ use crate::{
     domain::{Decision, Entry, Head, Id, Offsets},
     engine::Engine,
     kafka::Kafka,
+    lost_input::{self, LostInput},
     settings::Settings,
 };
 
@@ -72,7 +71,8 @@ impl Plan {
     /// Changes nothing.
     pub async fn make(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Result<Self> {
         let mut plan = survey::results(engine, kafka, settings).await?;
-        plan.findings.lost_input = input::lost(engine.ledger(), kafka, &settings.topics).await?;
+        let partitions = kafka.partitions(settings.topics.inputs()).await?;
+        plan.findings.lost_input = lost_input::find(engine.ledger(), kafka, &partitions).await?;
         Ok(plan)
     }
 
@@ -85,8 +85,7 @@ impl Plan {
         let head = restore::entries(self, ledger, progress).await?;
         let mut offsets = self.results_read.clone();
         offsets.extend(self.findings.lost_input.iter().map(|lost| (lost.partition(), lost.resumes_at)));
-        let unsure: Vec<&Id> = self.findings.broken_orders.iter().collect();
-        restore::lock_at(ledger, head).await?.resume(&offsets, &unsure).await?;
+        restore::lock_at(ledger, head).await?.resume(&offsets).await?;
         // The pool has another key now. The old one would expire by itself.
         let _ = engine.redis().discard().await;
         Ok(())

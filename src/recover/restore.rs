@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::Plan;
 use crate::{
     domain::{Cart, Decision, Effect, Entry, Hash, HashMap, Head, Id, Lines, Timestamp},
-    ledger::{Ledger, Locked, Version},
+    ledger::{Addition, Ledger, Locked, Version},
 };
 
 /// An order's lines can be large, and a stand-in does not count towards a page's bytes.
@@ -24,10 +24,13 @@ pub async fn entries(plan: &Plan, ledger: &Ledger, progress: impl Fn(u64)) -> Re
         };
         let mut entries =
             plan.spool.page(&mut (head.seq + 1..=last))?.into_iter().map(fill).collect::<Result<Vec<_>>>()?;
-        let clash = follow_on(ledger, &mut entries).await?;
+        let latest = latest_versions(ledger, &entries).await?;
+        let seqs = latest.iter().map(|(id, version)| (id.clone(), version.seq)).collect();
+        let clash = follow_on(ledger, latest, &mut entries).await?;
         entries.truncate(clash.unwrap_or(usize::MAX));
-        head = lock_at(ledger, head).await?.commit(&entries).await?.head();
-        progress(entries.len() as u64);
+        let addition = Addition::new(entries, seqs);
+        head = lock_at(ledger, head).await?.commit(&addition).await?.head();
+        progress(addition.entries.len() as u64);
         if clash.is_some() {
             bail!(
                 "result {} contradicts one that was just restored; run recover again to see what is left",
@@ -49,13 +52,15 @@ fn blank(seq: u64, decided_at: Timestamp) -> Entry {
     Entry { seq, hash: Hash::random(), decided_at, source: None, decision }
 }
 
+async fn latest_versions(ledger: &Ledger, entries: &[Entry]) -> Result<HashMap<Id, Version>> {
+    let histories = ledger.versions(&super::subjects(entries.iter()).0).await?.into_iter();
+    Ok(histories.filter_map(|(id, mut all)| Some((id, all.pop()?))).collect())
+}
+
 /// Carries "has its items" over from each order's previous entry, which a result with no lines does not show. Returns
 /// the index of the first entry whose version or change id is taken, as it can be when the topic holds two histories.
-async fn follow_on(ledger: &Ledger, entries: &mut [Entry]) -> Result<Option<usize>> {
-    let (orders, changes) = super::subjects(entries.iter());
-    let mut used = ledger.used_change_ids(&changes).await?;
-    let histories = ledger.versions(&orders).await?.into_iter();
-    let mut latest: HashMap<Id, Version> = histories.filter_map(|(id, mut all)| Some((id, all.pop()?))).collect();
+async fn follow_on(ledger: &Ledger, mut latest: HashMap<Id, Version>, entries: &mut [Entry]) -> Result<Option<usize>> {
+    let mut used = ledger.used_change_ids(&super::subjects(entries.iter()).1).await?;
     Ok(entries.iter_mut().position(|entry| match &mut entry.decision {
         Decision::Order(decided) => {
             let previous = latest.get(&decided.id).copied();

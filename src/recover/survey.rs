@@ -4,17 +4,17 @@ use anyhow::{Context, Result};
 
 use super::{Findings, Plan, Seqs, Spool, breaks::Finder};
 use crate::{
-    domain::{Decision, Entry, HashSet, Offsets},
+    domain::{Decision, Entry, HashSet},
     engine::Engine,
-    kafka::{Kafka, Point},
+    kafka::Kafka,
     ledger::Ledger,
     settings::Settings,
-    wire,
+    wire, witness,
 };
 
 pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Result<Plan> {
     let ledger = engine.ledger();
-    let (from, to) = unchecked_results(ledger, kafka, &settings.topics.results).await?;
+    let (from, to) = witness::unchecked(ledger, kafka, &settings.topics.results).await?;
     // The witnesses come first and the ledger second, or a busy pool would seem to have lost commits.
     let chain = engine.redis().peek().await.map(|(_, chain)| chain).unwrap_or_else(|error| {
         tracing::warn!("going on without what Redis remembers: {error}");
@@ -75,19 +75,6 @@ pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Res
         (seq, found)
     });
     Ok(Plan { owed: owed.collect(), findings, head, spool: survey.spool, results_read: to })
-}
-
-/// The part of the result topic that is not known to be in the ledger.
-async fn unchecked_results(ledger: &Ledger, kafka: &Kafka, topic: &str) -> Result<(Offsets, Offsets)> {
-    let partitions = kafka.partitions([topic]).await?;
-    let checked = ledger.positions().await?.next;
-    let mut from = kafka.offsets(&partitions, Point::Earliest).await?;
-    let to = kafka.offsets(&partitions, Point::Stable).await?;
-    for (partition, offset) in &mut from {
-        let in_range = |checked: &&i64| **checked > *offset && Some(*checked) <= to.get(partition);
-        *offset = *checked.get(partition).filter(in_range).unwrap_or(offset);
-    }
-    Ok((from, to))
 }
 
 struct Survey<'a> {

@@ -27,6 +27,8 @@ pub struct JournalRecord {
     pub previous: Head,
     pub levels_read: Vec<(Item, Option<Level>)>,
     pub entries: Vec<Entry>,
+    /// The `seq` of each entry that one of these replaces as its order's latest.
+    pub superseded: Vec<u64>,
 }
 
 impl Batch {
@@ -50,9 +52,10 @@ impl Batch {
         .blob(|out| out.source(event.source.as_ref()));
     }
 
-    pub fn add_order(&mut self, id: &Id, order: &Order) {
+    /// `seq` is that of the order's latest entry.
+    pub fn add_order(&mut self, id: &Id, order: &Order, seq: u64) {
         self.recalled.subject("o", id).blob(|out| {
-            out.i64(0).text(order.status.into()).u32(order.version).blob(|out| out.lines(order.lines()));
+            out.i64(seq as i64).text(order.status.into()).u32(order.version).blob(|out| out.lines(order.lines()));
             out.cart(order.cart.as_ref()).payment(&order.payment)
         });
     }
@@ -122,16 +125,20 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
     let previous = Head { seq: input.i64()? as u64, hash: input.parsed()? };
     let decided_at = Timestamp(input.i64()?);
     let levels_read = (0..input.u32()?).map(|_| input.level_read()).collect::<Option<_>>()?;
-    let mut entries = Vec::new();
+    let (mut entries, mut superseded) = (Vec::new(), Vec::new());
     while !input.0.is_empty() {
         let seq = input.i64()? as u64;
         let decision = match input.text()? {
             "change" => Decision::Change(input.change_entry()?),
-            status => Decision::Order(input.order_entry(status)?),
+            status => {
+                let decided = input.order_entry(status)?;
+                superseded.extend(Some(input.i64()? as u64).filter(|seq| *seq > 0));
+                Decision::Order(decided)
+            }
         };
         entries.push(Entry { seq, hash, decided_at, decision, source: input.blob()?.source() });
     }
-    Some(JournalRecord { epoch, previous, levels_read, entries })
+    Some(JournalRecord { epoch, previous, levels_read, entries, superseded })
 }
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::domain::{
-    Action, Amount, Books, Cart, Change, Event, HashSet, Id, Line, Lines, MAX_ON_HAND, Opaque, Payment, Quantity,
-    Source, Step,
+    Action, Amount, Books, Cart, Change, Event, HashMap, HashSet, Id, Line, Lines, MAX_ON_HAND, Opaque, Payment,
+    Quantity, Source, Step,
 };
 
 /// Ids that Lua could mistake for numbers, patterns or each other.
@@ -87,10 +87,10 @@ fn event(random: &mut Rng) -> Event {
 }
 
 /// The events, with all that `books` knows about them.
-fn batch(events: &[Event], books: &Books) -> Batch {
+fn batch(events: &[Event], books: &Books, seqs: &HashMap<Id, u64>) -> Batch {
     let mut batch = Batch::default();
     events.iter().for_each(|event| batch.add_event(event));
-    books.orders.iter().for_each(|(id, order)| batch.add_order(id, order));
+    books.orders.iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
     books.changes.values().for_each(|change| batch.add_change(change));
     for item in books.items_of(&Vec::from_iter(events)) {
         batch.add_level(item, books.levels.get(item).copied());
@@ -104,16 +104,20 @@ async fn the_lua_decides_as_the_rust_rules_do() {
     for seed in 0..40 {
         let (redis, random, mut books) = (connect(), &mut Rng::with_seed(seed), Books::default());
         let mut caller = Caller { epoch: 1, head: Head { seq: 0, hash: Hash(1) } };
+        let mut seqs = HashMap::default();
         for _ in 0..12 {
             // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
             caller.epoch += u64::from(random.u8(..3) == 0);
             let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
-            let (head, outcomes) = redis.decide(caller, None, &batch(&events, &books)).await.unwrap().unwrap();
+            let (head, outcomes) = redis.decide(caller, None, &batch(&events, &books, &seqs)).await.unwrap().unwrap();
             let record = redis.journal(caller.head.seq, 1).await.unwrap().pop();
             for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
                 assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
             }
-            let entries = record.map_or(Vec::new(), |record| record.entries);
+            let (entries, superseded) = record.map(|record| (record.entries, record.superseded)).unwrap_or_default();
+            let replaced =
+                entries.iter().filter_map(|entry| seqs.insert(entry.decision.order()?.id.clone(), entry.seq));
+            assert_eq!(superseded, Vec::from_iter(replaced), "seed {seed}");
             let now = entries.first().map_or(Timestamp(0), |entry| entry.decided_at);
 
             let mut entries = entries.into_iter();
@@ -139,7 +143,8 @@ async fn the_lua_decides_as_the_rust_rules_do() {
 #[tokio::test]
 async fn the_script_refuses_what_could_be_wrong() {
     let (redis, start) = (connect(), Head { seq: 0, hash: Hash(1) });
-    let timeout = batch(&[Action::Order("A1".parse().unwrap(), Step::Timeout).into()], &Books::default());
+    let timeout =
+        batch(&[Action::Order("A1".parse().unwrap(), Step::Timeout).into()], &Books::default(), &HashMap::default());
     let decide = async |epoch, head, after, batch| redis.decide(Caller { epoch, head }, after, batch).await.unwrap();
     let (first, _) = decide(2, start, None, &timeout).await.unwrap();
     let other = Head { hash: Hash(2), ..first };

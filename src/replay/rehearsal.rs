@@ -3,7 +3,7 @@
 use crate::{
     domain::{Books, Change, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome, Timestamp},
     error::Result,
-    ledger::Ledger,
+    ledger::{Ledger, Recalled},
 };
 
 /// Hash tables and the allocator take two or three times this.
@@ -44,7 +44,7 @@ impl Rehearsal {
 
     /// MySQL's books with the overlay on top, for as many of the first events as fit.
     async fn recall<'a>(&self, ledger: &Ledger, events: &'a [&Event]) -> Result<(Books, &'a [&'a Event])> {
-        let (mut books, recalled) = ledger.recall(events).await?;
+        let Recalled { mut books, events: recalled, .. } = ledger.recall(events).await?;
         let events = &events[..recalled];
         let Books { orders, changes, levels } = &self.overlay;
         let own_orders = events.iter().filter_map(|event| orders.get_key_value(event.order_id()?));

@@ -9,6 +9,7 @@ use crate::{
     domain::{Offsets, Partition},
     error::Result,
     kafka::{Membership, Point},
+    lost_input,
 };
 
 /// Cancels `consumed` once all that was read is durable.
@@ -44,29 +45,17 @@ async fn follow(worker: &Worker, membership: &Membership, shutdown: &Cancellatio
 
 /// Where to read from. Stops the pool if Kafka no longer has those records.
 async fn starts(worker: &Worker, partitions: &[Partition]) -> Result<Offsets> {
-    let (kafka, ledger) = (&worker.kafka, worker.engine.ledger());
-    // In this order, another worker's progress cannot look like a loss.
-    let earliest = kafka.offsets(partitions, Point::Earliest).await?;
-    let mut known = ledger.positions().await?.next;
+    let ledger = worker.engine.ledger();
+    let known = ledger.positions().await?.next;
     if partitions.iter().any(|partition| !known.contains_key(partition)) {
         add_new(worker, partitions, &known).await?;
-        known = ledger.positions().await?.next;
     }
-    let ends = kafka.offsets(partitions, Point::End).await?;
-
-    known.retain(|partition, _| earliest.contains_key(partition));
-    for (partition, &next) in &known {
-        let (first, end) = (earliest[partition], ends[partition]);
-        let loss = if next < first {
-            format!("retention has deleted unread events: offsets {next} to {} of {partition}", first - 1)
-        } else if next > end {
-            format!("Kafka has lost events: {partition} was read up to offset {next}, and now ends at {end}")
-        } else {
-            continue;
-        };
-        return Err(ledger.stop(loss, 0).await);
+    if let Some(lost) = lost_input::find(ledger, &worker.kafka, partitions).await?.first() {
+        return Err(ledger.stop(lost.to_string(), 0).await);
     }
-    Ok(known)
+    let mut next = ledger.positions().await?.next;
+    next.retain(|partition, _| partitions.contains(partition));
+    Ok(next)
 }
 
 /// A partition that was added to a topic starts at its beginning, and a topic that was added at the pool's start.

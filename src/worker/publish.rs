@@ -95,7 +95,7 @@ impl Publisher {
         let ends = kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?;
         let state = engine.state().await?;
         self.worker.trust_ledger().await?;
-        engine.ledger().advance(&ends, state.committed).await
+        engine.ledger().mark_results(&ends, state.committed).await
     }
 }
 
@@ -107,6 +107,9 @@ impl Feed<'_> {
             let busy = self.last_read.is_some_and(|time| time.elapsed() < BUSY_FOR);
             let own = tokio::time::timeout(if busy { POLL_BUSY } else { POLL_IDLE }, self.commits.recv()).await;
             self.held = own.ok().and_then(Result::ok);
+            if self.held.is_none() {
+                self.worker.engine.own_commit_ended().await;
+            }
         }
 
         let (mut runs, mut next, mut until) = (Vec::new(), seq + 1, u64::MAX);

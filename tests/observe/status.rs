@@ -81,7 +81,7 @@ fn the_count_of_holds_follows_every_way_out_and_is_mended() {
     pool.wait_for_status("expired", "expired");
     assert_eq!(status(&pool)["open_holds"], 1);
 
-    pool.database.rows("DELETE FROM stockd_open_orders; UPDATE stockd_pools SET open_holds = 0");
+    pool.database.rows("DELETE FROM stockd_statuses; UPDATE stockd_pools SET open_holds = 0");
     pool.run(&["reconcile", "--deep", "--repair"]);
     assert_eq!(status(&pool)["open_holds"], 1);
 }
@@ -91,8 +91,8 @@ fn counting_stops_at_a_hundred_thousand() {
     let pool = Pool::new("many").init();
     let add_early_payments = |numbers: &str| {
         pool.database.rows(&format!(
-            "SET cte_max_recursion_depth = 100000; INSERT INTO stockd_open_orders \
-             WITH RECURSIVE numbers (n) AS ({numbers}) SELECT id, n, 'awaiting_order', n, n FROM stockd_pools, numbers"
+            "SET cte_max_recursion_depth = 100000; INSERT INTO stockd_statuses \
+             WITH RECURSIVE numbers (n) AS ({numbers}) SELECT id, n, 'awaiting_order', n, 1 FROM stockd_pools, numbers"
         ));
         let pile = wait_for("the count", || status(&pool).get("awaiting_order").cloned());
         (pile["count"].clone(), pile["more"].clone())

@@ -3,7 +3,7 @@
 use crate::{
     assert_refused, report,
     support::{
-        events::{cancelled, created, paid},
+        events::{With, cancelled, created, paid},
         pool::Pool,
     },
 };
@@ -46,4 +46,30 @@ fn orders_are_listed_by_their_current_status_with_the_last_changed_first() {
     assert!(table.lines().nth(1).unwrap().starts_with("  7  F      rejected  insufficient_stock"), "{table}");
     assert_refused(&pool, "order list --status paid", 2, "confirmed");
     assert_refused(&pool, "order list --limit 0", 2, "--limit");
+}
+
+#[test]
+fn every_status_lists_what_the_view_shows_in_a_long_mixed_history() {
+    let pool = Pool::new("order-list-long").init();
+    pool.stock("TEA", 150);
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..3 {
+        let events = (0..400).map(|_| {
+            let id = format!("{},", random.u32(..500));
+            match random.u8(..10) {
+                0..6 => created(&id, "TEA", 1).with("hold_seconds", random.u32(3_600..3_603)),
+                6..9 => paid(&id),
+                _ => cancelled(&id),
+            }
+        });
+        pool.send_in_order(events);
+        pool.drain();
+    }
+    for status in ["reserved", "awaiting_order", "confirmed", "rejected", "released", "refund_due"] {
+        let shown = pool.select("order_id", "stock_orders", &format!("AND status = '{status}' ORDER BY seq DESC"));
+        let want: String = shown.iter().map(|order| order["order_id"].as_str().unwrap()).collect();
+        assert!(!want.is_empty(), "no order is {status}");
+        assert_eq!(pages(&pool, &format!("--status {status} --limit 25")).replace('|', ""), want, "{status}");
+    }
+    pool.ok(&["reconcile", "--deep"]);
 }

@@ -77,7 +77,7 @@ fn the_workers_were_down_for_hours() {
     // Moving the deadlines back stands in for the hours.
     let go_down = || {
         pool.drain();
-        pool.database.rows("UPDATE stockd_open_orders SET due_ms = due_ms - 3 * 3600000");
+        pool.database.rows("UPDATE stockd_statuses SET due_ms = due_ms - 3 * 3600000 WHERE due_ms > 0");
     };
     pool.stock("TEA", 3);
     pool.send_in_order([created("pays", "TEA", 1), created("leaves", "TEA", 1), created("greedy", "TEA", 9)]);

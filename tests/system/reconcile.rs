@@ -87,16 +87,16 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
     let pool = shop(Pool::new("reconcile-deep"));
     let tables = || {
         let levels = pool.select("*", "stock_levels", "ORDER BY sku");
-        let others = ["stockd_open_orders", "stockd_changes"];
-        (levels, others.map(|table| pool.database.rows(&format!("SELECT * FROM {table} ORDER BY 2"))))
+        let others = ["stockd_statuses", "stockd_changes"];
+        (levels, others.map(|table| pool.database.rows(&format!("SELECT * FROM {table} ORDER BY 2, 3"))))
     };
     let (before, ledger) = (tables(), pool.select("id", "stock_ledger", "ORDER BY seq"));
     pool.empty_redis().unwrap();
     pool.database.rows(
         "UPDATE stockd_levels SET on_hand = 50, sold = 0 WHERE sku = 'TEA';
          UPDATE stockd_levels SET sku = 'GHOST', on_hand = 3 WHERE sku = 'EMPTY';
-         UPDATE stockd_open_orders SET order_id = 'sold' WHERE order_id = 'held';
-         UPDATE stockd_open_orders SET due_ms = 1 WHERE order_id = 'early';
+         UPDATE stockd_statuses SET members = 1 << 4 WHERE status = 'reserved';
+         UPDATE stockd_statuses SET due_ms = 1 WHERE status = 'awaiting_order';
          DELETE FROM stockd_changes WHERE change_id = 'count'",
     );
     let found = json!([
@@ -104,9 +104,9 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
         ["level", "EMPTY at default", "no such item", "on_hand 0, reserved 0, sold 0"],
         ["level", "GHOST at default", "on_hand 3, reserved 0, sold 0", "no such item"],
         ["level", "TEA at default", "on_hand 50, reserved 2, sold 0", "on_hand 9, reserved 2, sold 1"],
-        ["open_order", "early", "open, with another status or deadline", "as in its last entry"],
-        ["open_order", "held", "not open", "open"],
-        ["open_order", "sold", "open", "not open"],
+        ["status", "early", "listed with another status or deadline", "as of entry 8"],
+        ["status", "held", "not listed", "as of entry 6"],
+        ["status", "sold", "as of entry 4", "as of its last entry"],
     ]);
     assert_eq!(differences(&pool, &[], 0), json!([]));
     assert_eq!(differences(&pool, &["--deep"], 1), found);
@@ -114,7 +114,10 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
     assert_eq!((tables(), pool.select("id", "stock_ledger", "ORDER BY seq")), (before, ledger));
 
     pool.database.rows("DELETE FROM stockd_entries WHERE order_id = 'odd'");
-    assert_eq!(differences(&pool, &["--deep", "--repair"], 1), json!([["ledger", "entries", "7", "8"]]));
+    assert_eq!(
+        differences(&pool, &["--deep", "--repair"], 1),
+        json!([["ledger", "entries", "7", "8"], ["status", "no order", "as of entry 7", "as of its last entry"]])
+    );
 }
 
 #[test]

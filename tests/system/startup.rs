@@ -17,9 +17,9 @@ fn run_with(pool: &Pool, setting: &str, value: &str, args: &[&str]) -> Output {
     pool.spawn(command).wait()
 }
 
-fn with_wrong_login(url: &str) -> String {
+fn with_login(url: &str, user: &str) -> String {
     let mut url = Url::parse(url).unwrap();
-    url.set_username("nobody").unwrap();
+    url.set_username(user).unwrap();
     url.set_password(Some(SECRET)).unwrap();
     url.into()
 }
@@ -77,8 +77,28 @@ fn variables_override_the_file() {
 fn a_wrong_password_gives_one_line_without_the_password() {
     let pool = Pool::new("passwords").init();
     for (server, url) in [("mysql", &pool.database.url), ("redis", &pool.servers.redis)] {
-        let output = run_with(&pool, &format!("{server}.url"), &with_wrong_login(url), &["run"]);
+        let output = run_with(&pool, &format!("{server}.url"), &with_login(url, "nobody"), &["run"]);
         assert_one_line_naming(&output.expect_code(2), server);
+    }
+}
+
+#[test]
+fn every_way_that_mysql_refuses_a_login_ends_the_start() {
+    let pool = Pool::new("logins").init();
+    let assert_refused = |user: &str| {
+        let output = run_with(&pool, "mysql.url", &with_login(&pool.database.url, user), &["run"]);
+        assert_one_line_naming(&output.expect_code(2), "mysql refused access");
+    };
+    // MySQL answers an unknown user with one of its three login plugins, picked at random for each name.
+    (0..20).for_each(|number| assert_refused(&format!("nobody-{number}")));
+
+    let (database, user) = (&pool.database.name, format!("u{}", fastrand::u64(..)));
+    for state in ["ACCOUNT LOCK", "PASSWORD EXPIRE"] {
+        let create =
+            format!("CREATE USER {user} IDENTIFIED BY '{SECRET}' {state}; GRANT ALL ON `{database}`.* TO {user}");
+        pool.database.rows(&create);
+        assert_refused(&user);
+        pool.database.rows(&format!("DROP USER {user}"));
     }
 }
 

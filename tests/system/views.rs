@@ -54,6 +54,32 @@ fn the_views_show_what_the_results_say() {
 }
 
 #[test]
+fn many_levels_that_move_alike_each_move_once_even_if_a_row_is_missing() {
+    let pool = Pool::new("alike").init();
+    let skus = || (0..40).map(|number| format!("S{number:02}"));
+    pool.send_in_order(skus().flat_map(|sku| {
+        [stock_set(&sku, &sku, 9), stock_set(&format!("north-{sku}"), &sku, 9).with("location", "north")]
+    }));
+    pool.drain();
+    let lines = skus().zip([1, 2].into_iter().cycle()).map(|(sku, units)| json!({"sku": sku, "quantity": units}));
+    pool.send_in_order([created("A1", "", 1).with("items", Vec::from_iter(lines))]);
+    pool.drain();
+    let reserved = || {
+        let columns = "location, reserved, COUNT(*) n";
+        let rows = pool.select(columns, "stock_levels", "GROUP BY location, reserved ORDER BY location, reserved");
+        Value::from_iter(rows.iter().map(|row| json!([row["location"], row["reserved"], row["n"]])))
+    };
+    assert_eq!(reserved(), json!([["default", 1, 20], ["default", 2, 20], ["north", 0, 40]]));
+
+    // As after a recovery that could not bring back the item's first delivery.
+    pool.database.rows("DELETE FROM stockd_levels WHERE sku = 'S00' AND location = 'default'");
+    pool.empty_redis().unwrap();
+    pool.send([cancelled("A1")]);
+    pool.drain();
+    assert_eq!(reserved(), json!([["default", -1, 1], ["default", 0, 39], ["north", 0, 40]]));
+}
+
+#[test]
 fn text_is_compared_as_bytes_and_stays_text() {
     let pool = Pool::new("collation").init();
     let mut names = ["cafe", "CAFE", "café", "007", "7", "🍵", "a'b\"c\\d", "'); DROP TABLE entries; --", "%_?{x}"];

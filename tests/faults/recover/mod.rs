@@ -77,6 +77,7 @@ fn after_mysql_is_restored_from_a_backup() {
     every_kind_of_entry_comes_back_as_it_was(Sale::prepare(pool("restored-sale")), &mysql);
     an_order_of_untracked_skus_keeps_its_items(pool("untracked").with("input.untracked_skus", "POST").init(), &mysql);
     let pool = |label| pool(label).with("topics.partitions", "1").init();
+    a_result_topic_that_was_made_anew_is_still_a_witness(pool("anew"), &mysql);
     losses::a_gap_in_the_results_must_be_accepted(pool("gap"), &mysql);
     losses::later_entries_prove_what_lost_ones_moved(pool("proof"), &mysql);
     losses::a_result_whose_seq_was_taken_still_counts(pool("displaced"), &mysql);
@@ -113,6 +114,40 @@ fn the_result_topic_alone_reveals_the_loss(pool: Pool, mysql: &Mysql) {
     assert_recovers_everything(&pool, &published);
 }
 
+fn a_result_topic_that_was_made_anew_is_still_a_witness(pool: Pool, mysql: &Mysql) {
+    let sell = |buyers: Range<u32>| {
+        pool.send_in_order(buyers.map(|buyer| created(&format!("buyer-{buyer}"), "TEA", 1)));
+        pool.drain();
+    };
+    let restore_and_recover = |backup: Backup, entries: u64| {
+        mysql.restore(&backup);
+        pool.empty_redis().unwrap();
+        assert_stopped(pool.run(&["run"]));
+        pool.ok(&["recover", "--execute"]);
+        assert_eq!(pool.head(), entries);
+    };
+    let make_anew = || {
+        pool.kafka.delete_topics(&[&pool.topics.results]).unwrap();
+        wait_until("the topic to go", || pool.kafka.partitions(&pool.topics.results).is_none());
+        pool.kafka.create_topic(&pool.topics.results, 1, &[]);
+    };
+    pool.stock("TEA", 50);
+    sell(0..5);
+
+    // The backup's mark is past the new topic's end.
+    let backup = mysql.back_up(&pool.database.name);
+    make_anew();
+    sell(5..8);
+    restore_and_recover(backup, 9);
+
+    // The new topic grows past the old mark only after the backup.
+    make_anew();
+    sell(8..9);
+    let backup = mysql.back_up(&pool.database.name);
+    sell(9..20);
+    restore_and_recover(backup, 21);
+}
+
 fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     let worker = pool.worker();
     let sale = Sale::start(&pool);
@@ -120,8 +155,8 @@ fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     // More than one transaction of recover takes.
     pool.wait_for_entries(pool.head() + 2100);
     let entries = sale.finish(&pool, [worker]).ledger.len();
-    let open_orders = || pool.database.rows("SELECT * FROM stockd_open_orders ORDER BY order_id");
-    let open = open_orders();
+    let statuses = || pool.database.rows("SELECT * FROM stockd_statuses ORDER BY block, status, due_ms");
+    let before = statuses();
 
     mysql.restore(&backup);
     let restored_to = pool.head();
@@ -134,7 +169,7 @@ fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     // The input is read again and the results are sent again, which the checker compares byte for byte.
     pool.drain();
     assert_eq!(History::of(&pool).assert_valid().len(), entries);
-    assert_eq!(open_orders(), open);
+    assert_eq!(statuses(), before);
     assert_eq!(pool.ok(&["recover", "--execute", "--json"]).json()["executed"], false);
 }
 

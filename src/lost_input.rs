@@ -1,5 +1,7 @@
 //! Input that the pool has not handled and Kafka no longer has.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use crate::{
@@ -7,7 +9,6 @@ use crate::{
     error::Result,
     kafka::{Kafka, Point},
     ledger::Ledger,
-    settings::Topics,
 };
 
 /// A partition whose position is outside what Kafka holds.
@@ -27,12 +28,22 @@ impl LostInput {
     }
 }
 
-pub async fn lost(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<Vec<LostInput>> {
-    let partitions = kafka.partitions(topics.inputs()).await?;
+impl fmt::Display for LostInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (partition, from, to) = (self.partition(), self.from_offset, self.to_offset);
+        if self.resumes_at == to {
+            write!(f, "retention has deleted unread events: offsets {from} to {} of {partition}", to - 1)
+        } else {
+            write!(f, "Kafka has lost events: {partition} was read up to offset {to}, and now ends at {from}")
+        }
+    }
+}
+
+pub async fn find(ledger: &Ledger, kafka: &Kafka, partitions: &[Partition]) -> Result<Vec<LostInput>> {
     // In this order, running workers cannot make a position seem out of range.
-    let lows = kafka.offsets(&partitions, Point::Earliest).await?;
+    let lows = kafka.offsets(partitions, Point::Earliest).await?;
     let positions = ledger.positions().await?;
-    let ends = kafka.offsets(&partitions, Point::End).await?;
+    let ends = kafka.offsets(partitions, Point::End).await?;
     let lost = positions.next.iter().filter_map(|(partition, &next)| {
         let (low, end) = (*lows.get(partition)?, *ends.get(partition)?);
         let (from_offset, to_offset, resumes_at) = if next < low {

@@ -1,0 +1,165 @@
+//! `stockd_statuses`, which marks each order's latest entry with one bit.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Addition, Ledger,
+    database::Columns,
+    facts::Fact,
+    sql::{Fixed, List, Sql, sql},
+};
+use crate::{
+    domain::{Entry, HashMap, HashSet, Id, Status, Timestamp},
+    error::Result,
+};
+
+/// How many entries a row stands for.
+pub const BLOCK: u64 = u64::BITS as u64;
+/// MySQL goes through a `CASE` from the top for every row.
+const BLOCKS_PER_STATEMENT: usize = 100;
+
+/// True of an entry `e` that is its order's latest.
+pub const IS_LATEST: Fixed = Fixed(
+    "e.order_id IS NOT NULL AND NOT EXISTS ( \
+       SELECT /*+ NO_SEMIJOIN() SUBQUERY(INTOEXISTS) */ 1 FROM stockd_entries later FORCE INDEX (by_order) \
+       WHERE later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version)",
+);
+
+const INSERT: &str = "INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) VALUES ";
+
+/// Some entries of one block.
+#[derive(Clone, Copy, Debug)]
+pub struct Members {
+    pub block: u64,
+    pub bits: u64,
+}
+
+impl Members {
+    fn only(seq: u64) -> Self {
+        Self { block: seq / BLOCK, bits: 1 << (seq % BLOCK) }
+    }
+
+    pub fn read(row: &mut Columns) -> Option<Self> {
+        Some(Self { block: row.parsed()?, bits: row.parsed()? })
+    }
+
+    pub fn seqs(self) -> impl Iterator<Item = u64> {
+        (0..BLOCK).filter(move |bit| self.bits >> bit & 1 == 1).map(move |bit| self.block * BLOCK + bit)
+    }
+}
+
+/// Marks the new entries in place of those that they supersede.
+pub fn move_marks(statements: &mut Sql, pool: u32, addition: &Addition) {
+    let Some(first) = addition.entries.first() else { return };
+    let (old, passing): (Vec<u64>, Vec<u64>) = addition.superseded.iter().partition(|seq| **seq < first.seq);
+    let passing = HashSet::from_iter(passing);
+    unmark(statements, pool, old);
+    mark(statements, pool, addition.entries.iter().filter(|entry| !passing.contains(&entry.seq)));
+}
+
+fn unmark(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
+    let mut by_block = BTreeMap::<u64, u64>::new();
+    for Members { block, bits } in seqs.into_iter().map(Members::only) {
+        *by_block.entry(block).or_default() |= bits;
+    }
+    for chunk in Vec::from_iter(by_block).chunks(BLOCKS_PER_STATEMENT) {
+        let blocks = Vec::from_iter(chunk.iter().map(|(block, _)| block));
+        let cases: Sql = chunk.iter().map(|(block, bits)| sql!("WHEN ? THEN ? ", block, bits)).collect();
+        let left = sql!("members & ~CASE block ? END", cases);
+        let rows = sql!("pool_id = ? AND block IN (?)", pool, List(&blocks));
+        statements.push(
+            "DELETE marks FROM stockd_statuses marks FORCE INDEX (PRIMARY) WHERE ? AND ? = 0; \
+             UPDATE stockd_statuses FORCE INDEX (PRIMARY) SET members = ? WHERE ?;",
+            &[&rows, &left, &left, &rows],
+        );
+    }
+}
+
+fn mark<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a Entry>) {
+    let mut rows = BTreeMap::<(u64, &str, Timestamp), u64>::new();
+    for (entry, decided) in latest.filter_map(|entry| Some((entry, entry.decision.order()?))) {
+        let (Members { block, bits }, status) = (Members::only(entry.seq), decided.order.status);
+        let due = if status.is_open() { decided.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
+        *rows.entry((block, status.into(), due)).or_default() |= bits;
+    }
+    statements.push_rows(
+        INSERT,
+        &Vec::from_iter(rows),
+        |row, ((block, status, due), bits)| {
+            row.add(pool).add(block).add(status).add(due).add(bits);
+        },
+        "AS added ON DUPLICATE KEY UPDATE members = stockd_statuses.members | added.members",
+    );
+}
+
+/// The table's rows as they should be, for those entries `e` that meet the condition.
+pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
+    sql!(
+        "SELECT e.pool_id, e.seq DIV 64 AS block, e.status, \
+           CASE e.status WHEN 'reserved' THEN CAST(? AS SIGNED) \
+             WHEN 'awaiting_order' THEN e.decided_ms ELSE 0 END AS due_ms, \
+           BIT_OR(1 << e.seq % 64) AS members \
+         FROM stockd_entries e FORCE INDEX (PRIMARY) WHERE e.pool_id = ? AND ? AND ? \
+         GROUP BY e.pool_id, block, e.status, due_ms",
+        Fact::Deadline,
+        pool,
+        condition,
+        IS_LATEST
+    )
+}
+
+/// Makes the block's rows anew from the ledger.
+pub fn remake(statements: &mut Sql, pool: u32, block: u64) {
+    let entries = sql!("e.seq BETWEEN ? AND ?", block * BLOCK, block * BLOCK + (BLOCK - 1));
+    statements.push(
+        "DELETE FROM stockd_statuses WHERE pool_id = ? AND block = ?; \
+         INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) ?;",
+        &[&pool, &block, &from_ledger(pool, entries)],
+    );
+}
+
+pub fn recount_holds(statements: &mut Sql, pool: u32) {
+    statements.push(
+        "UPDATE stockd_pools SET open_holds = (SELECT COALESCE(SUM(BIT_COUNT(members)), 0) FROM stockd_statuses \
+         WHERE pool_id = ? AND status = ?) WHERE id = ?;",
+        &[&pool, &Status::Reserved, &pool],
+    );
+}
+
+impl Ledger {
+    /// Open holds whose deadline is before `time`, the earliest first.
+    pub async fn holds_due(&self, time: Timestamp, limit: usize) -> Result<Vec<Id>> {
+        let due = self.marked(Status::Reserved, sql!("due_ms < ? ORDER BY due_ms LIMIT ?", time, limit)).await?;
+        let due = &due[..due.len().min(limit)];
+        let mut orders = self.order_ids(due).await?;
+        Ok(due.iter().filter_map(|seq| orders.remove(seq)).collect())
+    }
+
+    /// The orders of those entries that are about one.
+    pub(super) async fn order_ids(&self, seqs: &[u64]) -> Result<HashMap<u64, Id>> {
+        let query = "SELECT seq, order_id FROM stockd_entries FORCE INDEX (PRIMARY) \
+                     WHERE pool_id = ? AND seq IN (?) AND order_id IS NOT NULL;";
+        let queries = seqs.chunks(1000).map(|seqs| sql!(query, self.pool, List(seqs))).collect();
+        Ok(self.database.rows(queries, |row| Some((row.parsed()?, row.parsed()?))).await?.into_iter().collect())
+    }
+
+    /// The latest entries before `seq` of orders that have the status now, the latest first.
+    pub(super) async fn latest_with(&self, status: Status, seq: u64, limit: usize) -> Result<Vec<u64>> {
+        let any_due = if status.is_open() { sql!("TRUE") } else { sql!("due_ms = 0") };
+        // The first block's rows may all be too late, and the last block's may be cut short.
+        let rows = limit as u64 + 2 * BLOCK;
+        let which = sql!("? AND block <= ? ORDER BY block DESC LIMIT ?", any_due, seq / BLOCK, rows);
+        let mut seqs = self.marked(status, which).await?;
+        seqs.retain(|marked| *marked < seq);
+        seqs.sort_unstable_by(|a, b| b.cmp(a));
+        seqs.truncate(limit);
+        Ok(seqs)
+    }
+
+    async fn marked(&self, status: Status, which: Sql) -> Result<Vec<u64>> {
+        let query = "SELECT block, members FROM stockd_statuses FORCE INDEX (by_due) \
+                     WHERE pool_id = ? AND status = ? AND ?";
+        let rows = self.database.rows(sql!(query, self.pool, status, which), Members::read).await?;
+        Ok(rows.into_iter().flat_map(Members::seqs).collect())
+    }
+}
