@@ -1,7 +1,7 @@
 //! stockd stops an online shop from overselling: Redis decides, MySQL makes it true, and nothing leaves until it is
 //! true. The library is the `stockd` command, and [`main`] is all that it promises.
 //!
-//! Each module uses only those above it:
+//! Each module uses only those above it or beside it, except that `settings` holds `wire`'s part of the settings:
 //!
 //! | module | job |
 //! |---|---|

@@ -44,7 +44,7 @@ use crate::{
   stockd run
 
 Variables such as STOCKD_MYSQL__URL override the settings file.
-Exit codes: 0 success, 1 failure or findings, 2 wrong usage or settings."
+Exit codes: 0 success, 1 failure or findings, 2 wrong usage, settings or access."
 )]
 struct Cli {
     /// The settings file, in TOML

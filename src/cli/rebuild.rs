@@ -9,7 +9,7 @@ use super::output::{self, say};
 use crate::{ledger::Mode, settings::Settings};
 
 #[derive(clap::Args)]
-#[command(after_help = "Workers may be running. They never need this, but a warm Redis starts a sale faster.
+#[command(after_help = "Workers may be running, and never need this.
 
 Example:
   stockd rebuild")]

@@ -12,7 +12,7 @@ use crate::{
 /// The first with `INSERT … AS alias`.
 const OLDEST_VERSION: [u32; 3] = [8, 0, 19];
 const UPGRADE: &str = "use MySQL 8.4 or later";
-/// MySQL's default. A commit is one packet, and text that needs escaping doubles in it.
+/// MySQL's default. Much of a commit may go in one packet, and text that needs escaping doubles in it.
 const PACKET_BYTES: u64 = 64 << 20;
 
 pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Warms Redis. That only saves time: a batch brings along whatever Redis lacks.
+//! Loads every level into Redis. Nothing depends on it: a batch brings along whatever Redis lacks.
 
 use super::Engine;
 use crate::{
