@@ -5,3 +5,5 @@ read_globals = { "redis", "struct", "KEYS", "ARGV" }
 for _, module in ipairs({ "store", "journal", "batch", "reserve", "confirm", "release", "change" }) do
   read_globals[#read_globals + 1] = module
 end
+-- The batch writes to this module's lists.
+globals = { "levels" }

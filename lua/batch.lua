@@ -5,39 +5,26 @@ local batch = {}
 
 local pack, parse = struct.pack, struct.unpack
 
-local EVENT = '<ssI4c0ssi8I4c0' -- kind, subject, lines or request, two texts, a number, source
+local EVENT = '<ssI4c0ssi8' -- kind, subject, lines or request, two texts, a number
 local RECALLED = '<sI4c0' -- field, value
-local LEVEL = '<i8i8' -- on_hand, reserved
-local LEVEL_READ = '<sBi8i8' -- item, whether it exists, on_hand, reserved
 local LINE = '<sI4' -- item, quantity
 local SHORTAGE = '<I4i8' -- line number, available
 local ORDER = '<i8sI4I4c0sss' -- seq, status, version, lines, cart, payment id, payment
-local ORDER_ENTRY = ORDER .. 'sssbbi8I4c0i8I4c0' -- subject, previous, reason, effect, deadline, shortages, last seq, source
+local ORDER_ENTRY = ORDER .. 'sssbbi8I4c0i8' -- subject, previous status, reason, effect, deadline, shortages, last seq
 local REQUEST = '<sBi8i8' -- item, whether it sets, amount, expected on_hand or -1
 local CHANGE = '<i8sI4c0' -- seq, 'change', request
-local CHANGE_ENTRY = CHANGE .. 'ssi8i8I4c0' -- subject, refusal, on_hand, delta, source
+local CHANGE_ENTRY = CHANGE .. 'ssi8i8' -- subject, refusal, on_hand, delta
+local SIZES = '<I4I4I4' -- levels, outcomes, bytes of sources; these follow, and then the entries
 
 -- Redis serves nobody else during a call. The caller cannot bound this itself: it may not know a paid order's size.
 local MAX_LINES, MAX_BYTES = 4000, 1000000
 
-local recalled, levels, items, lines_by_bytes = {}, {}, {}, {}
-local entries, subjects, writes, written = {}, {}, {}, 0
+local slot_of, on_hand, reserved, changed = levels.slot_of, levels.on_hand, levels.reserved, levels.changed
+local recalled, lines_by_bytes = {}, { [''] = {} }
+local entries, subjects, writes, entry_count = {}, {}, {}, 0
 local seq
 
-local function write(field, value)
-  writes[written + 1], writes[written + 2], written = field, value, written + 2
-end
-
-local function level_of(item)
-  local level = levels[item]
-  if not level then
-    level = { exists = false, on_hand = 0, reserved = 0, changed = false }
-    levels[item], items[#items + 1] = level, item
-  end
-  return level
-end
-
--- Returns level, quantity, level, quantity…
+-- Returns slot, quantity, slot, quantity…
 local function lines_of(bytes)
   local lines = lines_by_bytes[bytes]
   if not lines then
@@ -45,7 +32,7 @@ local function lines_of(bytes)
     lines = { nil, nil, nil, nil } -- room for two lines, which saves growing the table
     while position <= #bytes do
       item, lines[count + 2], position = parse(LINE, bytes, position)
-      lines[count + 1], count = level_of(item), count + 2
+      lines[count + 1], count = slot_of(item), count + 2
     end
     lines_by_bytes[bytes] = lines
   end
@@ -57,7 +44,8 @@ local function read_order(packed)
   local last, status, version, lines, cart, payment_id, payment = 0, '', 0, '', '', '', ''
   if packed then last, status, version, lines, cart, payment_id, payment = parse(ORDER, packed) end
   return {
-    seq = last, status = status, version = version, lines = lines, cart = cart, payment_id = payment_id, payment = payment,
+    seq = last, status = status, version = version,
+    lines = lines, cart = cart, payment_id = payment_id, payment = payment,
   }
 end
 
@@ -71,23 +59,22 @@ local function read_recalled(packed)
     local field, value
     field, value, position = parse(RECALLED, packed, position)
     recalled[field] = value
-    if string.byte(field) == 105 then level_of(field) end -- 'i': a level is kept even if no event needs it
+    if string.byte(field) == 105 then slot_of(field) end -- 'i': a level is kept even if no event needs it
   end
 end
 
--- Returns the events that fit in one call, each with its order or earlier change: Redis's copy, or else the recalled.
+-- Returns the events, and how many fit in one call. Those have their order or earlier change: Redis's copy, or else
+-- the recalled one.
 function batch.open(head_seq, packed_events, packed_recalled)
   seq = head_seq
   read_recalled(packed_recalled)
   local events, fields, count, position = {}, {}, 0, 1
   while position <= #packed_events do
-    local kind, field, bytes, text, details, number, source
-    kind, field, bytes, text, details, number, source, position = parse(EVENT, packed_events, position)
+    local kind, field, bytes, text, details, number
+    kind, field, bytes, text, details, number, position = parse(EVENT, packed_events, position)
     count = count + 1
     fields[count] = field
-    events[count] = {
-      kind = kind, field = field, bytes = bytes, text = text, details = details, number = number, source = source,
-    }
+    events[count] = { kind = kind, field = field, bytes = bytes, text = text, details = details, number = number }
   end
 
   local copies, known, line_count, byte_count = store.get_all(fields), {}, 0, 0
@@ -98,7 +85,7 @@ function batch.open(head_seq, packed_events, packed_recalled)
     local packed, subject = copies[index] or recalled[field], known[field]
     if kind == 'change' or kind == 'create' then
       subject = subject or read_change(packed)
-      level_of((parse('s', event.bytes)))
+      slot_of((parse('s', event.bytes)))
     else
       subject = subject or read_order(packed)
       local lines = lines_of(subject.lines)
@@ -114,87 +101,73 @@ function batch.open(head_seq, packed_events, packed_recalled)
   return events, count
 end
 
--- Fills in every level that the events may touch. Returns them as they were read, and the items that nobody supplied.
+-- Reads every level that the events may touch. Returns the items that nobody supplied.
 function batch.read_levels()
-  local copies, read, missing = store.get_all(items), {}, {}
-  for index = 1, #items do
-    local item = items[index]
-    local level, packed = levels[item], copies[index] or recalled[item]
-    if not packed then
-      missing[#missing + 1] = item
-    elseif packed ~= '' then
-      level.exists, level.changed = true, not copies[index]
-      level.on_hand, level.reserved = parse(LEVEL, packed)
-    end
-    read[index] = pack(LEVEL_READ, item, level.exists and 1 or 0, level.on_hand, level.reserved)
-  end
-  return read, missing
+  return levels.read(recalled)
 end
 
 -- Returns the lines that stock does not cover, and the reason; or nothing. A hold's own units count as its supply.
 function batch.shortages(lines, held)
   local shortages, reason
   for index = 1, #lines, 2 do
-    local level = lines[index]
-    local supply = held and level.on_hand or level.on_hand - level.reserved
+    local slot = lines[index]
+    local supply = held and on_hand[slot] or on_hand[slot] - reserved[slot]
     if supply < lines[index + 1] then
       shortages = shortages or {}
       shortages[#shortages + 1] = pack(SHORTAGE, (index - 1) / 2, math.max(supply, 0))
-      reason = not level.exists and 'unknown_sku' or reason or 'insufficient_stock'
+      reason = not levels.exists(slot) and 'unknown_sku' or reason or 'insufficient_stock'
     end
   end
   return shortages and table.concat(shortages), reason
 end
 
 local function add_entry(field, entry)
-  local count = #entries + 1
-  entries[count], subjects[count] = entry, field
-  write(field, entry)
+  entry_count = entry_count + 1
+  entries[entry_count], subjects[entry_count] = entry, field
+  writes[2 * entry_count - 1] = field
+  writes[2 * entry_count] = entry
   return 'entry'
 end
 
--- Moves the event's order to `status`. Each unit of it changes `reserved` and `sold` by the given -1, 0 or 1.
-function batch.move_order(event, status, reason, reserved, sold, shortages, deadline)
+-- Moves the event's order to `status`. Each unit of it is `held` and `sold` by the given -1, 0 or 1.
+function batch.move_order(event, status, reason, held, sold, shortages, deadline)
   local order = event.subject
-  if reserved ~= 0 or sold ~= 0 then
+  if held ~= 0 or sold ~= 0 then
     local lines = lines_of(order.lines)
     for index = 1, #lines, 2 do
-      local level, quantity = lines[index], lines[index + 1]
-      level.on_hand, level.reserved = level.on_hand - sold * quantity, level.reserved + reserved * quantity
-      level.exists, level.changed = true, true
+      local slot, quantity = lines[index], lines[index + 1]
+      on_hand[slot], reserved[slot] = on_hand[slot] - sold * quantity, reserved[slot] + held * quantity
+      changed[slot] = true
     end
   end
-  local previous, last, source = order.status, order.seq, event.source
+  local previous, last = order.status, order.seq
   seq, shortages = seq + 1, shortages or ''
   order.seq, order.status, order.version = seq, status, order.version + 1
   return add_entry(event.field, pack(ORDER_ENTRY,
     seq, status, order.version, #order.lines, order.lines, order.cart, order.payment_id, order.payment,
-    event.field, previous, reason or '', reserved, sold, deadline or 0, #shortages, shortages, last, #source, source))
+    event.field, previous, reason or '', held, sold, deadline or 0, #shortages, shortages, last))
 end
 
--- Returns a stock change's level, whether it sets rather than adjusts, its amount, and the on_hand that it expects.
+-- Returns a stock change's slot, whether it sets rather than adjusts, its amount, and the on_hand that it expects.
 function batch.request_of(event)
   local item, sets, amount, expected = parse(REQUEST, event.bytes)
-  return levels[item], sets == 1, amount, expected >= 0 and expected
+  return slot_of(item), sets == 1, amount, expected >= 0 and expected
 end
 
--- Records a stock change, and puts `on_hand` in its level unless it is refused.
-function batch.change_level(event, level, on_hand, refusal)
-  local before, request, source = level.on_hand, event.bytes, event.source
-  if not refusal then level.on_hand, level.exists, level.changed = on_hand, true, true end
+-- Records a stock change, and makes `count` its item's on_hand unless it is refused.
+function batch.change_level(event, slot, count, refusal)
+  local before, request = on_hand[slot], event.bytes
+  if not refusal then on_hand[slot], changed[slot] = count, true end
   event.subject.request, seq = request, seq + 1
   return add_entry(event.field, pack(CHANGE_ENTRY,
-    seq, 'change', #request, request, event.field, refusal or '', level.on_hand, level.on_hand - before,
-    #source, source))
+    seq, 'change', #request, request, event.field, refusal or '', on_hand[slot], on_hand[slot] - before))
 end
 
--- Returns field, value, field, value… to write; the entries; and the order or change of each.
-function batch.close()
-  for index = 1, #items do
-    local level = levels[items[index]]
-    if level.changed then write(items[index], pack(LEVEL, level.on_hand, level.reserved)) end
-  end
-  return writes, entries, subjects
+-- Returns field, value, field, value… to write; the order or change of each entry; and the body of a journal record.
+function batch.close(letters, sources)
+  local level_count, levels_read = levels.close(writes)
+  local sizes = pack(SIZES, level_count, #letters, #sources)
+  return writes, subjects, sizes .. levels_read .. letters .. sources .. table.concat(entries)
 end
 
 return batch

@@ -9,16 +9,17 @@ return function(event)
   local earlier = event.subject.request
   if earlier then return earlier == event.bytes and 'repeat' or 'other_change' end
 
-  local level, sets, amount, expected = batch.request_of(event)
-  if event.kind == 'create' and level.exists then return 'exists' end
+  local slot, sets, amount, expected = batch.request_of(event)
+  if event.kind == 'create' and levels.exists(slot) then return 'exists' end
 
   -- A delta too large for a Lua number to hold exactly is far out of range either way.
-  local on_hand = sets and amount or level.on_hand + amount
+  local before = levels.on_hand[slot]
+  local on_hand = sets and amount or before + amount
   local refusal
-  if expected and expected ~= level.on_hand then
+  if expected and expected ~= before then
     refusal = 'stale'
   elseif on_hand < 0 or on_hand > MAX_ON_HAND then
     refusal = 'out_of_range'
   end
-  return batch.change_level(event, level, on_hand, refusal)
+  return batch.change_level(event, slot, on_hand, refusal)
 end

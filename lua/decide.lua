@@ -1,6 +1,7 @@
 -- decide: the driver. Decides a batch of events and appends one journal record, in one step.
 -- Keys     the pool's hash
--- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL
+-- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL;
+--          the events' sources, which go into the journal unread
 -- Returns  'ok', with a letter for each event decided: a very large batch is decided in part. Or, deciding nothing:
 --          'stale'      the recall is older than what Redis knows
 --          'diverged'   MySQL's head is not in the chain
@@ -22,7 +23,7 @@ if refusal then return journal.reply(refusal, now, state) end
 if caller.after and not journal.contains(state, caller.after) then return journal.reply('unchained', now, state) end
 
 local events, count = batch.open(state.head.seq, ARGV[2], ARGV[3])
-local levels_read, missing = batch.read_levels()
+local missing = batch.read_levels()
 if #missing > 0 then return journal.reply('missing', now, state, missing) end
 
 local outcomes = {}
@@ -31,10 +32,11 @@ for index = 1, count do
   outcomes[index] = LETTERS[RULES[event.kind](event, now)]
 end
 
-local writes, entries, subjects = batch.close()
-if #entries > 0 then journal.append(state, writes, now, levels_read, entries, subjects) end
+local letters = table.concat(outcomes)
+local writes, subjects, body = batch.close(letters, ARGV[4])
+if #subjects > 0 then journal.append(state, writes, now, subjects, body) end
 store.set_all(writes)
 journal.trim(state, now)
 journal.save(state)
 store.keep_for(caller.idle_expiry)
-return journal.reply('ok', now, state, { table.concat(outcomes) })
+return journal.reply('ok', now, state, { letters })

@@ -6,7 +6,7 @@ local journal = {}
 local CALLER = '< i8 i8 s i8 s i8' -- epoch, MySQL's head, the batch to follow (seq -1 for none), idle expiry
 local STATE = '< i8 i8 s i8 s i8 s'
 local LINK = '< s i8 s i8' -- previous hash, last seq, hash, time
-local RECORD = '< i8 i8 s i8 I4' -- epoch, previous seq and hash, time, number of levels; then levels, then entries
+local RECORD = '< i8 i8 s i8' -- epoch, previous seq and hash, time; then the body
 
 -- A worker recalls orders from MySQL a moment before it calls. Orders stay this long, so its recall is rarely too old.
 local LINGER_MS = 500
@@ -73,12 +73,11 @@ function journal.align(state, caller)
   return state
 end
 
--- Adds a record to `writes`, and moves the head to it.
-function journal.append(state, writes, now, levels, entries, subjects)
+-- Adds a record with an entry for each of `subjects` to `writes`, and moves the head to it.
+function journal.append(state, writes, now, subjects, body)
   local previous = state.head
-  local record = struct.pack(RECORD, state.epoch, previous.seq, previous.hash, now, #levels)
-    .. table.concat(levels) .. table.concat(entries)
-  state.head = { seq = previous.seq + #entries, hash = string.sub(redis.sha1hex(record), 1, 32) }
+  local record = struct.pack(RECORD, state.epoch, previous.seq, previous.hash, now) .. body
+  state.head = { seq = previous.seq + #subjects, hash = string.sub(redis.sha1hex(record), 1, 32) }
   local link = struct.pack(LINK, previous.hash, state.head.seq, state.head.hash, now)
   for kind, value in pairs({ l = link, r = record, k = table.concat(subjects, '\0') .. '\0' }) do
     writes[#writes + 1] = field(kind, previous.seq)

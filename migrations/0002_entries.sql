@@ -1,4 +1,4 @@
--- The ledger. Rows are only ever added. Every column slows every insert, so what no index needs is in facts.
+-- The ledger. Rows are only ever added. Every column slows every insert, so most fields are packed in facts.
 CREATE TABLE stockd_entries (
   pool_id    INT UNSIGNED    NOT NULL,
   seq        BIGINT UNSIGNED NOT NULL,

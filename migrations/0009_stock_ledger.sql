@@ -4,21 +4,21 @@ SELECT
   p.name AS pool,
   e.seq,
   CONVERT(CONCAT(LOWER(HEX(e.hash)), '-', e.seq) USING utf8mb4) COLLATE utf8mb4_0900_bin AS id,
-  CONVERT(SUBSTRING_INDEX(e.facts, x'1f', 1) USING utf8mb4) COLLATE utf8mb4_0900_bin AS type,
+  CAST(SUBSTRING_INDEX(e.facts, x'1f', 1) AS CHAR(32) CHARSET utf8mb4) COLLATE utf8mb4_0900_bin AS type,
   e.order_id,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 9), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 9), x'1f', -1), '') AS CHAR(128) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS change_id,
   e.version,
   e.status,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 2), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 2), x'1f', -1), '') AS CHAR(32) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS previous_status,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 3), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 3), x'1f', -1), '') AS CHAR(32) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS reason,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 10), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 10), x'1f', -1), '') AS CHAR(128) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS customer_id,
   CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 12), x'1f', -1), '') USING utf8mb4)
     COLLATE utf8mb4_0900_bin AS metadata,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 11), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 11), x'1f', -1), '') AS CHAR(128) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS payment_id,
   CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 13), x'1f', -1), '') USING utf8mb4)
     COLLATE utf8mb4_0900_bin AS payment,
@@ -26,7 +26,7 @@ SELECT
   CAST(TIMESTAMP '1970-01-01 00:00:00'
     + INTERVAL CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 4), x'1f', -1), '') AS SIGNED) * 1000 MICROSECOND
     AS DATETIME(3)) AS expires_at,
-  CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 5), x'1f', -1), '') USING utf8mb4)
+  CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 5), x'1f', -1), '') AS CHAR(249) CHARSET utf8mb4)
     COLLATE utf8mb4_0900_bin AS source_topic,
   CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 6), x'1f', -1), '') AS SIGNED) AS source_partition,
   CAST(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 7), x'1f', -1), '') AS SIGNED) AS source_offset

@@ -31,7 +31,7 @@ enum Section {
     Hot,
     /// stockd on one SKU that sells out, with and without Redis losing writes
     Sellout,
-    /// The time from event to result at 5,000 events a second
+    /// The time from event to result at up to 5,000 events a second
     Latency,
     /// The usual designs on the three workloads
     Alternatives,

@@ -23,12 +23,15 @@ fn throughput(section: &str, workload: Workload, plan: &Plan, report: &mut Repor
     let events = plan.events(200_000);
     let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).run(events));
     let cpu_columns = PROCESSES.map(|process| format!("{process} CPU, µs an event"));
-    let columns = ["events a second", "slowest run", "fastest run", "longest script call, ms"];
+    let columns = ["events a second", "slowest run", "fastest run", "script call p99, ms", "longest, ms"];
     let mut table = Table::new(columns.into_iter().chain(cpu_columns.iter().map(String::as_str)));
     let rates = || runs.iter().map(|run| run.rates.events);
     let spread = [rate(&runs), rates().fold(f64::NAN, f64::min), rates().fold(f64::NAN, f64::max)].map(whole);
     let cpu = (0..PROCESSES.len()).map(|process| median(&runs, |run| run.cpu[process]));
-    let details = [longest_script(&runs)].into_iter().chain(cpu).map(|value| format!("{value:.1}"));
+    let details = [median(&runs, |run| run.script_millis.p99), longest_script(&runs)]
+        .into_iter()
+        .chain(cpu)
+        .map(|value| format!("{value:.1}"));
     table.row(spread.into_iter().chain(details));
 
     report.write(section, &format!("{}, {} events", workload.name(), whole(events as f64)), &table);
@@ -50,16 +53,16 @@ pub fn sellout(plan: &Plan, report: &mut Report) {
 }
 
 pub fn latency(plan: &Plan, report: &mut Report) {
-    const PER_SECOND: u64 = 5_000;
-    let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * PER_SECOND / 1_000;
-    let workload = Workload::Catalogue { payment_lag: PER_SECOND };
-    let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).latencies(events, PER_SECOND));
-    let millis = |thousandths: usize| median(&runs, |sorted| sorted[(sorted.len() - 1) * thousandths / 1_000] as f64);
-
-    let mut table = Table::new(["p50, ms", "p90, ms", "p99, ms", "p99.9, ms", "longest, ms"]);
-    table.row([500, 900, 990, 999, 1_000].map(millis).map(whole));
-    report.write("latency", "Event to result at 5,000 events a second", &table);
-    let p99 = millis(990);
+    let mut table = Table::new(["events a second", "p50, ms", "p90, ms", "p99, ms", "longest, ms"]);
+    let [.., p99] = [1_000, 2_500, 5_000].map(|per_second| {
+        let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * per_second / 1_000;
+        let workload = Workload::Catalogue { payment_lag: per_second };
+        let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).latencies(events, per_second));
+        let millis = |percent: usize| median(&runs, |sorted| sorted[(sorted.len() - 1) * percent / 100] as f64);
+        table.row([per_second as f64].into_iter().chain([50, 90, 99, 100].map(millis)).map(whole));
+        millis(99)
+    });
+    report.write("latency", "Event to result, on 10,000 SKUs", &table);
     report.target("event to result at 5,000 a second", "p99 under 50 ms", format!("{p99} ms"), p99 < 50.0);
 }
 
@@ -122,5 +125,5 @@ fn rate(runs: &[Run]) -> f64 {
 }
 
 fn longest_script(runs: &[Run]) -> f64 {
-    median(runs, |run| run.longest_script_millis)
+    median(runs, |run| run.script_millis.longest)
 }

@@ -13,7 +13,7 @@ use crate::support::kafka::Record;
 use crate::support::pool::Pool;
 use crate::support::process::Worker;
 use crate::support::{PATIENCE, wait_until};
-use crate::usage::{self, SlowLog};
+use crate::usage::{self, ScriptCalls, SlowLog};
 use crate::workload::{Event, PARTITIONS, Upstream, Workload};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ pub struct Run {
     /// Microseconds per event, for each of `usage::PROCESSES`.
     pub cpu: [f64; 5],
     pub worker_megabytes: f64,
-    pub longest_script_millis: f64,
+    pub script_millis: ScriptCalls,
 }
 
 /// A stocked pool. Every run starts its own workers, and adds to the same ledger.
@@ -95,7 +95,7 @@ impl Shop {
         Run {
             cpu: std::array::from_fn(|process| (cpu_after[process] - cpu_before[process]) / count as f64),
             worker_megabytes: pids.iter().copied().map(usage::peak_megabytes).fold(f64::NAN, f64::max),
-            longest_script_millis: slow_log.longest_call(),
+            script_millis: slow_log.calls(),
             rates: Rates::of(&self.finish(workers, head, count), started),
         }
     }
@@ -104,8 +104,7 @@ impl Shop {
     pub fn latencies(&mut self, count: u64, per_second: u64) -> Vec<i64> {
         let workers = self.start_workers();
         let head = self.pool.head();
-        let mut config = self.pool.kafka.producer_config();
-        let upstream = Upstream::new(config.set("linger.ms", "2"), &self.pool.topics.mixed, self.workload);
+        let upstream = Upstream::new(&self.pool.kafka.producer_config(), &self.pool.topics.mixed, self.workload);
         // The first record pays for the producer's connection and id. It has no value, so stockd skips it.
         let opener = rdkafka::producer::BaseRecord::<(), ()>::to(&self.pool.topics.mixed);
         upstream.producer.send(opener).unwrap();

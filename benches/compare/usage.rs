@@ -37,6 +37,12 @@ pub fn redis_megabytes(pool: &Pool) -> f64 {
     pool.redis_keys().unwrap().into_iter().map(bytes).sum::<f64>() / 1e6
 }
 
+/// Of the calls that took a millisecond or more.
+pub struct ScriptCalls {
+    pub p99: f64,
+    pub longest: f64,
+}
+
 /// Has Redis log every call of a millisecond or more, until dropped.
 pub struct SlowLog {
     redis: redis::Connection,
@@ -55,7 +61,7 @@ impl SlowLog {
     }
 
     /// In milliseconds by the wall clock, so including any time that Redis waited for a core.
-    pub fn longest_call(mut self) -> f64 {
+    pub fn calls(mut self) -> ScriptCalls {
         let entries: Vec<Vec<redis::Value>> = redis::cmd("SLOWLOG").arg("GET").arg(-1).query(&mut self.redis).unwrap();
         let micros = entries.iter().filter_map(|entry| match &entry[..] {
             [_id, _time, redis::Value::Int(micros), arguments, ..] => {
@@ -63,7 +69,10 @@ impl SlowLog {
             }
             _ => None,
         });
-        micros.max().unwrap_or(0) as f64 / 1_000.0
+        let mut micros = Vec::from_iter(micros);
+        micros.sort_unstable();
+        let millis = |micros: Option<&i64>| micros.map_or(0.0, |micros| *micros as f64 / 1_000.0);
+        ScriptCalls { p99: millis(micros.get(micros.len() * 99 / 100)), longest: millis(micros.last()) }
     }
 }
 

@@ -4,14 +4,16 @@ use std::time::Instant;
 
 use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket};
 use crate::{
-    domain::{Entry, Event, Hash, HashSet, Item},
+    domain::{Entry, Event, Hash, HashMap, HashSet, Item},
     error::{Error, Result},
     ledger::{Addition, Mode, Recalled},
     redis::{Batch, Caller, Refusal},
 };
 
 /// Redis serves nobody else during a call, and this keeps one to a few milliseconds.
-const MAX_EVENTS_IN_REDIS: usize = 125;
+const EVENTS_PER_CALL: usize = 125;
+/// Redis refuses a recall that has grown old, so one lasts only a few calls.
+const MAX_EVENTS_IN_REDIS: usize = 4 * EVENTS_PER_CALL;
 const MAX_EVENTS_IN_MYSQL: usize = 2000;
 const MAX_LINES: usize = 4000;
 const ATTEMPTS: usize = 5;
@@ -51,6 +53,7 @@ impl Engine {
         Err(Error::Voided)
     }
 
+    /// One recall, and as many calls as Redis takes before it refuses.
     async fn decide_in_redis(
         &self,
         epoch: u64,
@@ -59,16 +62,40 @@ impl Engine {
     ) -> Result<Result<Decided, Refusal>> {
         // The head comes first: what is recalled after it is at least as new.
         let caller = Caller { epoch, head: self.ledger.known().head() };
-        let Recalled { books, seqs, events: recalled } = self.ledger.recall(events).await?;
-        let events = &events[..recalled];
+        let recalled = self.ledger.recall(events).await?;
+        let events = &events[..recalled.events];
+
+        let mut decided = match self.call(caller, after, events, &recalled).await? {
+            Ok(decided) => decided,
+            refused => return Ok(refused),
+        };
+        while let rest @ [_, ..] = &events[decided.outcomes.len()..] {
+            let Ok(more) = self.call(caller, Some(decided.ticket), rest, &recalled).await? else { break };
+            decided.outcomes.extend(more.outcomes);
+            decided.ticket = more.ticket;
+        }
+        Ok(Ok(decided))
+    }
+
+    async fn call(
+        &self,
+        caller: Caller,
+        after: Option<Ticket>,
+        events: &[&Event],
+        Recalled { books, seqs, .. }: &Recalled,
+    ) -> Result<Result<Decided, Refusal>> {
+        let (epoch, events) = (caller.epoch, &events[..events.len().min(EVENTS_PER_CALL)]);
         let mut items = books.items_of(events);
         self.with_resident(epoch, |resident| items.retain(|item| !resident.contains(*item)));
         let levels = self.ledger.levels(&items).await?;
 
         let mut batch = Batch::default();
         events.iter().for_each(|event| batch.add_event(event));
-        books.orders.iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
-        books.changes.values().for_each(|change| batch.add_change(change));
+        let orders: HashMap<_, _> =
+            events.iter().filter_map(|event| books.orders.get_key_value(event.order_id()?)).collect();
+        orders.into_iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
+        let changes = events.iter().filter_map(|event| books.changes.get(&event.change()?.id));
+        changes.for_each(|change| batch.add_change(change));
         items.iter().for_each(|item| batch.add_level(item, levels.get(*item).copied()));
 
         // An order that only Redis knows yet may have items that were recalled by another process, or by nobody.
@@ -86,6 +113,8 @@ impl Engine {
                 Err(Refusal::Missing(missing)) => {
                     let levels = self.ledger.levels(&Vec::from_iter(&missing)).await?;
                     missing.iter().for_each(|item| batch.add_level(item, levels.get(item).copied()));
+                    let absent = missing.iter().filter(|item| !levels.contains_key(item));
+                    self.with_resident(epoch, |resident| absent.for_each(|item| _ = resident.remove(item)));
                 }
                 Err(refusal) => return Ok(Err(refusal)),
             }

@@ -43,7 +43,7 @@ pub struct Engine {
     settler: tokio::sync::Mutex<settle::Settler>,
     redis_failing_since: Mutex<Option<Instant>>,
     commits: broadcast::Sender<Arc<Vec<Entry>>>,
-    /// Held from the start of a commit until its entries are in `commits`.
+    /// Held from a commit's last statements until its entries are in `commits`.
     committing: tokio::sync::Mutex<()>,
 }
 

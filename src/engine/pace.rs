@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 const LEAST_BYTES: usize = 128 << 10;
-const MOST_BYTES: usize = 8 << 20;
+const MOST_BYTES: usize = 4 << 20;
 const LONGEST_COMMIT: Duration = Duration::from_millis(2500);
 
 pub struct Pace {
@@ -43,13 +43,13 @@ mod tests {
     #[test]
     fn commits_grow_while_they_are_quick_and_shrink_when_they_are_slow_or_fail() {
         let mut pace = Pace::default();
-        let sizes = [Some(0), Some(0), Some(0), Some(0), Some(4000), None, None].map(|millis| {
+        let sizes = [Some(0), Some(0), Some(0), Some(4000), None, None, None].map(|millis| {
             let attempt = pace.start();
             if let Some(millis) = millis {
                 pace.finish(Attempt { started: attempt.started - Duration::from_millis(millis), ..attempt });
             }
             (attempt.bytes as f64 / f64::from(1 << 20)).ceil() as u8
         });
-        assert_eq!(sizes, [1, 2, 4, 8, 8, 5, 3]);
+        assert_eq!(sizes, [1, 2, 4, 4, 3, 2, 1]);
     }
 }

@@ -8,12 +8,17 @@ use crate::{
     redis::JournalRecord,
 };
 
+/// `None` is an item that does not exist.
+type Levels = HashMap<Item, Option<Level>>;
+/// What is wrong with Redis.
+type Fault = &'static str;
+
 /// What one commit hands on to the next.
 #[derive(Default)]
 pub struct Settler {
     /// `levels` are as MySQL has them, for as long as its epoch and head stay where this process left them.
     as_of: Option<(u64, Head)>,
-    levels: HashMap<Item, Option<Level>>,
+    levels: Levels,
     pace: Pace,
 }
 
@@ -33,9 +38,12 @@ impl Engine {
             } else if locked.state.epoch != epoch {
                 locked.release().await?;
                 return Err(Error::Voided);
-            } else if let Err(fault) = self.persist(locked, &mut settler).await? {
-                self.void_because(epoch, fault).await?;
-                return Err(Error::Voided);
+            } else {
+                match self.persist(locked, &mut settler, head).await? {
+                    Ok(Some(committed)) => return Ok(committed),
+                    Ok(None) => {}
+                    Err(fault) => return self.void_because(epoch, fault).await.and(Err(Error::Voided)),
+                }
             }
         }
         drop(settler);
@@ -50,43 +58,87 @@ impl Engine {
         }
     }
 
-    /// Commits what follows MySQL's head in the journal, or says what is wrong with it.
-    async fn persist(&self, mut locked: Locked<'_>, settler: &mut Settler) -> Result<Result<(), &'static str>> {
+    /// Commits what follows MySQL's head in the journal, or says what is wrong with it. Returns the commit if `wanted`
+    /// is in it.
+    async fn persist(
+        &self,
+        mut locked: Locked<'_>,
+        settler: &mut Settler,
+        wanted: Head,
+    ) -> Result<Result<Option<Committed>, Fault>> {
         let (epoch, head) = (locked.state.epoch, locked.state.head());
-        let attempt = settler.pace.start();
-        let records = self.watching_redis(self.redis.journal(head.seq, attempt.bytes)).await?;
         if settler.as_of.take() != Some((epoch, head)) || settler.levels.len() > MAX_REMEMBERED_ITEMS {
             settler.levels.clear();
         }
-        let read = records.iter().flat_map(|record| &record.levels_read).map(|(item, _)| item);
-        let unknown: HashSet<&Item> = read.filter(|item| !settler.levels.contains_key(*item)).collect();
-        let unknown = Vec::from_iter(unknown);
-        let found = locked.levels(&unknown).await?;
-        settler.levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
-
-        let addition = match check(records, epoch, head, &mut settler.levels) {
-            Ok(addition) => addition,
-            Err(fault) => return locked.release().await.map(|()| Err(fault)),
+        let attempt = settler.pace.start();
+        let commit = async {
+            match self.gather(&mut locked, &mut settler.levels, attempt.bytes).await? {
+                Ok(addition) => {
+                    let has_wanted = addition.entries.iter().any(|entry| entry.head() == wanted);
+                    Ok(Ok((self.commit(locked, addition).await?, has_wanted)))
+                }
+                Err(fault) => locked.release().await.map(|()| Err(fault)),
+            }
         };
-        match self.commit(locked, addition).await {
-            Ok(committed) => settler.as_of = Some((epoch, committed.head())),
-            Err(Error::Voided) => return Ok(Err("it decided on an old version of an order")),
-            Err(error) => return Err(error),
+        let outcome = match commit.await {
+            Err(Error::Voided) => Err("it decided on an old version of an order"),
+            outcome => outcome?,
+        };
+        Ok(outcome.map(|(committed, has_wanted)| {
+            settler.as_of = Some((epoch, committed.head()));
+            settler.pace.finish(attempt);
+            has_wanted.then_some(committed)
+        }))
+    }
+
+    /// Reads and checks the journal a page at a time, as far as it reaches now. MySQL inserts one page while Redis
+    /// serves the next.
+    async fn gather(
+        &self,
+        locked: &mut Locked<'_>,
+        levels: &mut Levels,
+        bytes: usize,
+    ) -> Result<Result<Addition, Fault>> {
+        let (epoch, mut head) = (locked.state.epoch, locked.state.head());
+        let page_after = |head: Head| self.watching_redis(self.redis.journal(head.seq));
+        let mut page = page_after(head).await?;
+        let (end, mut addition, mut read) = (page.end, Addition::default(), 0);
+        loop {
+            read += page.bytes;
+            learn_levels(locked, &page.records, levels).await?;
+            head = match check(page.records, epoch, head, levels, &mut addition) {
+                Ok(head) => head,
+                Err(fault) => return Ok(Err(fault)),
+            };
+            if head.seq >= end || read >= bytes {
+                return Ok(Ok(addition));
+            }
+            ((), page) = tokio::try_join!(locked.insert_ahead(&addition.entries), page_after(head))?;
         }
-        settler.pace.finish(attempt);
-        Ok(Ok(()))
     }
 }
 
-/// The records' entries, provided that they continue the ledger and were decided on its levels, which they then move.
+async fn learn_levels(locked: &mut Locked<'_>, records: &[JournalRecord], levels: &mut Levels) -> Result<()> {
+    let read = records.iter().flat_map(|record| &record.levels_read).map(|(item, _)| item);
+    let unknown: HashSet<&Item> = read.filter(|item| !levels.contains_key(*item)).collect();
+    let unknown = Vec::from_iter(unknown);
+    let found = locked.levels(&unknown).await?;
+    levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
+    Ok(())
+}
+
+/// Adds the records' entries, provided that they follow `head` and were decided on `levels`, which they then move.
+/// Returns the new head.
 fn check(
     records: Vec<JournalRecord>,
     epoch: u64,
     mut head: Head,
-    levels: &mut HashMap<Item, Option<Level>>,
-) -> Result<Addition, &'static str> {
-    let mut entries = Vec::with_capacity(records.iter().map(|record| record.entries.len()).sum());
-    let mut superseded = Vec::new();
+    levels: &mut Levels,
+    addition: &mut Addition,
+) -> Result<Head, Fault> {
+    if records.is_empty() {
+        return Err("it lost part of its journal");
+    }
     for record in records {
         if record.epoch != epoch || record.previous != head {
             return Err("its journal does not continue the ledger");
@@ -94,15 +146,15 @@ fn check(
         if record.levels_read.iter().any(|(item, level)| levels.get(item) != Some(level)) {
             return Err("it decided on a level that is not the ledger's");
         }
-        superseded.extend(record.superseded);
+        addition.superseded.extend(record.superseded);
         for entry in record.entries {
             for movement in entry.decision.movements().filter(|movement| movement.applies) {
                 let level = levels.get_mut(movement.item).ok_or("it moved a level that it had not read")?;
                 level.get_or_insert_default().apply(&movement);
             }
             head = entry.head();
-            entries.push(entry);
+            addition.entries.push(entry);
         }
     }
-    if entries.is_empty() { Err("it lost part of its journal") } else { Ok(Addition { entries, superseded }) }
+    Ok(head)
 }

@@ -23,6 +23,8 @@ use crate::{
 
 const BATCH_RECORDS: usize = 500;
 const BATCH_BYTES: usize = 256 << 10;
+/// Every batch has a fixed cost in all three servers, so one that is not full keeps the next back for this long.
+const LEAST_GAP: Duration = Duration::from_millis(5);
 const IDLE_POLL: Duration = Duration::from_millis(100);
 
 const TUNING: &[(&str, &str)] = &[
@@ -35,7 +37,7 @@ const TUNING: &[(&str, &str)] = &[
     ("queued.max.messages.kbytes", "4096"),
 ];
 
-/// Whatever had arrived: a batch never waits to fill.
+/// Whatever had arrived.
 pub struct Fetched {
     pub records: Vec<Record>,
     /// Also past transaction markers and aborted records, so it can move when there are no records.
@@ -65,16 +67,21 @@ impl Kafka {
 
         let (sender, receiver) = mpsc::channel(1);
         let mut position = Offsets::new();
+        let runtime = tokio::runtime::Handle::current();
         std::thread::spawn(move || {
-            while !sender.is_closed() {
+            // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
+            while let Ok(room) = runtime.block_on(sender.reserve()) {
                 match fetch(&consumer) {
-                    Ok(fetched) if fetched.records.is_empty() && fetched.next == position => {}
-                    Ok(fetched) => {
+                    Ok((fetched, _)) if fetched.records.is_empty() && fetched.next == position => {}
+                    Ok((fetched, is_full)) => {
                         position.clone_from(&fetched.next);
-                        sender.blocking_send(Ok(prepare(fetched))).ok();
+                        room.send(Ok(prepare(fetched)));
+                        if !is_full {
+                            std::thread::sleep(LEAST_GAP);
+                        }
                     }
                     // librdkafka may go on past what it could not read.
-                    Err(error) => return drop(sender.blocking_send(Err(consumer.context().explain(&error)))),
+                    Err(error) => return room.send(Err(consumer.context().explain(&error))),
                 }
             }
         });
@@ -89,7 +96,8 @@ impl<T> Reader<T> {
     }
 }
 
-fn fetch(consumer: &BaseConsumer<Complaints>) -> KafkaResult<Fetched> {
+/// Also says whether the batch is full.
+fn fetch(consumer: &BaseConsumer<Complaints>) -> KafkaResult<(Fetched, bool)> {
     let (mut records, mut bytes) = (Vec::new(), 0);
     while records.len() < BATCH_RECORDS && bytes < BATCH_BYTES {
         match consumer.poll(if records.is_empty() { IDLE_POLL } else { Duration::ZERO }) {
@@ -102,7 +110,8 @@ fn fetch(consumer: &BaseConsumer<Complaints>) -> KafkaResult<Fetched> {
             Some(Err(_)) | None => break,
         }
     }
-    Ok(Fetched { records, next: offsets_in(&consumer.position()?) })
+    let is_full = records.len() >= BATCH_RECORDS || bytes >= BATCH_BYTES;
+    Ok((Fetched { records, next: offsets_in(&consumer.position()?) }, is_full))
 }
 
 fn record(message: &BorrowedMessage<'_>) -> Record {

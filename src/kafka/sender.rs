@@ -22,6 +22,8 @@ use crate::{
 };
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// librdkafka keeps over a kilobyte for each until it is acknowledged.
+const RESULTS_AT_ONCE: usize = 2000;
 /// A topic that refuses even this much is set up wrongly.
 const SMALLEST_DEAD_LETTER: usize = 256;
 
@@ -91,10 +93,17 @@ impl Kafka {
 impl ResultSender {
     /// Succeeds once Kafka has acknowledged them all.
     pub async fn send(&mut self, entries: impl IntoIterator<Item = &Entry>) -> Result<()> {
+        for entries in Vec::from_iter(entries).chunks(RESULTS_AT_ONCE) {
+            self.send_at_once(entries).await?;
+        }
+        Ok(())
+    }
+
+    async fn send_at_once(&mut self, entries: &[&Entry]) -> Result<()> {
         let (pool, headers) = (&self.pool, ResultHeaders::new(&self.pool));
         let failed = self.outlet.deliver(|sending| {
             let (mut id, mut json) = (String::new(), Vec::new());
-            entries.into_iter().try_for_each(|entry| {
+            entries.iter().try_for_each(|entry| {
                 id.clear();
                 json.clear();
                 write!(id, "{}", entry.head()).expect("a string takes any write");

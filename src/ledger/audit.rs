@@ -102,11 +102,13 @@ impl Ledger {
         let query = sql!(
             "SELECT block, BIT_OR(kept & ~due) AS extra, BIT_OR(due & ~kept) AS missing FROM ( \
                SELECT block, BIT_OR(kept) AS kept, BIT_OR(due) AS due FROM ( \
-                 SELECT block, status, due_ms, members AS kept, 0 AS due FROM stockd_statuses WHERE pool_id = ? \
-                 UNION ALL SELECT block, status, due_ms, 0, members FROM (?) ledger \
+                 SELECT block, status, due_ms, members AS kept, ? AS due FROM stockd_statuses WHERE pool_id = ? \
+                 UNION ALL SELECT block, status, due_ms, ?, members FROM (?) ledger \
                ) both_sides GROUP BY block, status, due_ms \
              ) side_by_side WHERE kept <> due GROUP BY block ORDER BY block LIMIT ?",
+            NO_BITS,
             self.pool,
+            NO_BITS,
             statuses::from_ledger(self.pool, sql!("TRUE")),
             limit
         );
@@ -124,6 +126,8 @@ impl Ledger {
     }
 }
 
+/// A plain 0 would make its column signed, and lose the top bit.
+const NO_BITS: Fixed = Fixed("CAST(0 AS UNSIGNED)");
 const ID_COLUMN: Fixed = Fixed("VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin");
 
 fn counts(row: &mut Columns) -> Option<[i64; 3]> {

@@ -17,6 +17,8 @@ pub struct Locked<'a> {
     pub(super) ledger: &'a Ledger,
     pub(super) connection: Connection<'a>,
     pub state: PoolState,
+    /// The last entry that the ledger has, counting this transaction's.
+    inserted: u64,
 }
 
 /// Entries that follow the ledger's head.
@@ -56,7 +58,7 @@ impl Ledger {
         let before = Fixed("SET wait_timeout = 5, innodb_lock_wait_timeout = 1; BEGIN;");
         let state =
             self.read_state(&mut connection, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15")).await?;
-        Ok(Locked { ledger: self, connection, state })
+        Ok(Locked { ledger: self, connection, inserted: state.head().seq, state })
     }
 }
 
@@ -76,13 +78,26 @@ impl Locked<'_> {
         Ok(recalled)
     }
 
+    /// Sends the first entries of a commit ahead, so that MySQL can work while the rest are fetched.
+    pub async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()> {
+        let mut statements = Sql::default();
+        self.add_rows(&mut statements, entries);
+        self.connection.run(statements).await.map(drop)
+    }
+
+    fn add_rows(&mut self, statements: &mut Sql, entries: &[Entry]) {
+        let new = &entries[entries.partition_point(|entry| entry.seq <= self.inserted)..];
+        statements.push_rows(rows::INSERT, new, |row, entry| rows::write(row.add(self.ledger.pool), entry), "");
+        self.inserted += new.len() as u64;
+    }
+
     /// Adds the entries, with all that derives from them.
     pub async fn commit(mut self, addition: &Addition) -> Result<Committed> {
         let entries = &addition.entries;
         let (pool, head) = (self.ledger.pool, entries.last().map_or(self.state.head(), Entry::head));
         let mut statements = self.move_levels(entries).await?;
         statuses::move_marks(&mut statements, pool, addition);
-        statements.push_rows(rows::INSERT, entries, |row, entry| rows::write(row.add(pool), entry), "");
+        self.add_rows(&mut statements, entries);
         index_changes(&mut statements, pool, entries);
         statements.push(
             "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT",

@@ -40,10 +40,10 @@ const SESSION: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '
 
 /// MySQL's errors for a login or a right that it refuses.
 #[rustfmt::skip]
-const REFUSALS: [u16; 15] = [
+const REFUSALS: [u16; 14] = [
     1044, 1142, 1143, 1227, // a missing right
     1045, 1698, 1820, 1862, // a wrong or expired password
-    1129, 1130, 3118, 3955, // a barred host or a locked account
+    1130, 3118, 3955, // a barred host or a locked account
     3159, // no TLS
     1251, 1524, // the way of logging in, which MySQL picks at random for an unknown user
 ];

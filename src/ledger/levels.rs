@@ -55,7 +55,7 @@ impl Ledger {
         Ok(connection.rows(self.levels_query(items), read_level).await?.into_iter().collect())
     }
 
-    /// As [`Ledger::levels`], each with the `seq` of the last entry that moved it.
+    /// As [`Ledger::levels`], each with a `seq` of the commit that last moved it, after which it has not moved.
     pub async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>> {
         let read = |row: &mut Columns| read_level(row).and_then(|(item, level)| Some((item, (level, row.parsed()?))));
         Ok(self.database.rows(self.levels_query(items), read).await?.into_iter().collect())

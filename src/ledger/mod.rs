@@ -20,7 +20,7 @@ mod shifts;
 mod sql;
 mod statuses;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, atomic::AtomicUsize};
 
 pub use audit::Difference;
 pub use commit::{Addition, Locked};
@@ -48,6 +48,8 @@ pub struct Ledger {
     identity: Hash,
     /// The furthest head that this process has seen committed. MySQL must never lose it.
     known: Mutex<Head>,
+    /// How many events a recall may be for. It falls after one that found too much, and then grows back.
+    recall_limit: AtomicUsize,
 }
 
 /// Proof that MySQL has committed the ledger up to a point. Only this module can make one, and nothing is
@@ -113,7 +115,7 @@ impl Ledger {
         let found = database.rows(query, |row| Some((row.parsed()?, row.hash()?, row.head()?))).await?.pop();
         let (pool, identity, head) = found
             .ok_or_else(|| Error::Uninitialised(Server::Mysql, format!("there is no pool {:?}", settings.pool)))?;
-        Ok(Self { database, pool, identity, known: Mutex::new(head) })
+        Ok(Self { database, pool, identity, known: Mutex::new(head), recall_limit: AtomicUsize::new(usize::MAX) })
     }
 
     pub fn identity(&self) -> Hash {

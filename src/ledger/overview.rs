@@ -120,15 +120,15 @@ impl Ledger {
             );
             self.database.row(query, |row| Pile::read(row).map(Pile::capped))
         };
-        let open_orders = |which: Sql| {
+        let orders = |which: Sql| {
             let rows = sql!("stockd_statuses FORCE INDEX (by_due) WHERE pool_id = ? AND ?", self.pool, which);
             pile(rows, Fixed("BIT_COUNT(members)"), Fixed("due_ms"), Fixed("due_ms"))
         };
         let letters =
             sql!("stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
         let (overdue_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
-            open_orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - grace)),
-            open_orders(sql!("status = ?", Status::AwaitingOrder)),
+            orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - grace)),
+            orders(sql!("status = ?", Status::AwaitingOrder)),
             pile(letters, Fixed("1"), Fixed("recorded_ms"), Fixed("id")),
         )?;
         Ok(Backlog { overdue_holds, awaiting_order, open_dead_letters })

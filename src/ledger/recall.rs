@@ -1,5 +1,7 @@
 //! What the ledger knows of the orders and stock changes that some events name.
 
+use std::sync::atomic::Ordering;
+
 use super::{
     Connection, Ledger, rows,
     sql::{List, Sql, sql},
@@ -27,11 +29,15 @@ impl Ledger {
         self.recall_with(&mut self.database.connect().await?, events).await
     }
 
-    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, mut events: &[&Event]) -> Result<Recalled> {
+    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Recalled> {
         loop {
-            match self.recall_all(connection, events).await? {
-                Some(recalled) => return Ok(recalled),
-                None => events = &events[..events.len().div_ceil(4)],
+            let limit = self.recall_limit.load(Ordering::Relaxed);
+            let events = &events[..events.len().min(limit)];
+            let recalled = self.recall_all(connection, events).await?;
+            let next = if recalled.is_some() { limit.max(2 * events.len()) } else { events.len().div_ceil(4) };
+            self.recall_limit.store(next, Ordering::Relaxed);
+            if let Some(recalled) = recalled {
+                return Ok(recalled);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Builds SQL from fixed templates and typed values.
 //!
 //! Statements go to MySQL as text rather than prepared. A commit's statements differ in length every time, so preparing
-//! would save no parsing, and as text they all fit in one round trip.
+//! would save no parsing, and as text many fit in one round trip.
 
 use compact_str::CompactString;
 
@@ -97,7 +97,8 @@ impl Row<'_> {
 }
 
 impl Value for str {
-    /// Doubling a quote is right in every `sql_mode`. No escape of a backslash is, so text with one, or with a zero byte, goes as hex.
+    /// Doubling a quote is right in every `sql_mode`. No escape of a backslash is, so text with one, or
+    /// with a zero byte, goes as hex.
     fn write(&self, out: &mut String) {
         if self.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte == 0)) {
             out.push_str("_utf8mb4 ");

@@ -95,13 +95,15 @@ fn mark<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a En
 /// The table's rows as they should be, for those entries `e` that meet the condition.
 pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
     sql!(
-        "SELECT e.pool_id, e.seq DIV 64 AS block, e.status, \
+        "SELECT e.pool_id, e.seq DIV ? AS block, e.status, \
            CASE e.status WHEN 'reserved' THEN CAST(? AS SIGNED) \
              WHEN 'awaiting_order' THEN e.decided_ms ELSE 0 END AS due_ms, \
-           BIT_OR(1 << e.seq % 64) AS members \
+           BIT_OR(1 << e.seq % ?) AS members \
          FROM stockd_entries e FORCE INDEX (PRIMARY) WHERE e.pool_id = ? AND ? AND ? \
          GROUP BY e.pool_id, block, e.status, due_ms",
+        BLOCK,
         Fact::Deadline,
+        BLOCK,
         pool,
         condition,
         IS_LATEST
@@ -112,7 +114,7 @@ pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
 pub fn remake(statements: &mut Sql, pool: u32, block: u64) {
     let entries = sql!("e.seq BETWEEN ? AND ?", block * BLOCK, block * BLOCK + (BLOCK - 1));
     statements.push(
-        "DELETE FROM stockd_statuses WHERE pool_id = ? AND block = ?; \
+        "DELETE marks FROM stockd_statuses marks FORCE INDEX (PRIMARY) WHERE pool_id = ? AND block = ?; \
          INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) ?;",
         &[&pool, &block, &from_ledger(pool, entries)],
     );
@@ -121,12 +123,16 @@ pub fn remake(statements: &mut Sql, pool: u32, block: u64) {
 pub fn recount_holds(statements: &mut Sql, pool: u32) {
     statements.push(
         "UPDATE stockd_pools SET open_holds = (SELECT COALESCE(SUM(BIT_COUNT(members)), 0) FROM stockd_statuses \
-         WHERE pool_id = ? AND status = ?) WHERE id = ?;",
+         FORCE INDEX (by_due) WHERE pool_id = ? AND status = ?) WHERE id = ?;",
         &[&pool, &Status::Reserved, &pool],
     );
 }
 
 impl Ledger {
+    pub async fn has_holds_due(&self, time: Timestamp) -> Result<bool> {
+        Ok(!self.marked(Status::Reserved, sql!("due_ms < ? LIMIT 1", time)).await?.is_empty())
+    }
+
     /// Open holds whose deadline is before `time`, the earliest first.
     pub async fn holds_due(&self, time: Timestamp, limit: usize) -> Result<Vec<Id>> {
         let due = self.marked(Status::Reserved, sql!("due_ms < ? ORDER BY due_ms LIMIT ?", time, limit)).await?;

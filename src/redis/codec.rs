@@ -1,7 +1,7 @@
 //! The bytes that pass between Rust and the Lua, which reads and writes them with `struct`.
 //!
 //! Numbers are little-endian. A *text* ends in a zero byte, which neither ids nor JSON can contain, and is empty when
-//! absent. A *blob* follows its length. Only ids' and JSON's absence of control characters makes the separators safe.
+//! absent. A *blob* follows its length. The separator is safe because neither ids nor JSON can contain it.
 
 use std::{io::Write, str::FromStr, time::Duration};
 
@@ -11,13 +11,16 @@ use crate::domain::{
     Line, Lines, Opaque, Order, OrderEntry, Outcome, Payment, Quantity, Shortage, Source, Step, Timestamp,
 };
 
-const SEPARATOR: &str = "\x1f";
+const SEPARATOR: char = '\x1f';
+/// In place of the level of an item that does not exist.
+const ABSENT: [u8; 16] = [0x80; 16];
 
 /// The arguments of one call: events, and what MySQL knows about them.
 #[derive(Default)]
 pub struct Batch {
     events: Writer,
     recalled: Writer,
+    sources: Writer,
 }
 
 /// The entries of one call, with the levels that they were decided on.
@@ -48,8 +51,8 @@ impl Batch {
                 let kind = if matches!(event.action, Action::Create(_)) { "create" } else { "change" };
                 out.text(kind).subject("c", &change.id).blob(|out| out.request(change)).text("").text("").i64(0)
             }
-        }
-        .blob(|out| out.source(event.source.as_ref()));
+        };
+        self.sources.blob(|out| out.source(event.source.as_ref()));
     }
 
     /// `seq` is that of the order's latest entry.
@@ -68,16 +71,12 @@ impl Batch {
     pub fn add_level(&mut self, item: &Item, level: Option<Level>) {
         self.recalled.item(item).blob(|out| match level {
             Some(level) => out.i64(level.on_hand).i64(level.reserved),
-            None => out,
+            None => out.raw(ABSENT),
         });
     }
 
-    pub(super) fn events(&self) -> &[u8] {
-        &self.events.0
-    }
-
-    pub(super) fn recalled(&self) -> &[u8] {
-        &self.recalled.0
+    pub(super) fn arguments(&self) -> [&[u8]; 3] {
+        [&self.events.0, &self.recalled.0, &self.sources.0]
     }
 }
 
@@ -124,9 +123,17 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
     let epoch = input.i64()? as u64;
     let previous = Head { seq: input.i64()? as u64, hash: input.parsed()? };
     let decided_at = Timestamp(input.i64()?);
-    let levels_read = (0..input.u32()?).map(|_| input.level_read()).collect::<Option<_>>()?;
-    let (mut entries, mut superseded) = (Vec::new(), Vec::new());
-    while !input.0.is_empty() {
+    let (levels, events, source_bytes) = (input.u32()?, input.u32()?, input.u32()?);
+    let items: Vec<Item> = (0..levels).map(|_| input.item()).collect::<Option<_>>()?;
+    let levels_read = items.into_iter().map(|item| Some((item, input.level_or_absent()?))).collect::<Option<_>>()?;
+    let (outcomes, mut sources) = (outcomes(input.take(events)?.0)?, input.take(source_bytes)?);
+
+    let (mut entries, mut superseded) = (Vec::with_capacity(outcomes.len()), Vec::new());
+    for outcome in outcomes {
+        let source = sources.blob()?;
+        if outcome != Outcome::Entry(()) {
+            continue;
+        }
         let seq = input.i64()? as u64;
         let decision = match input.text()? {
             "change" => Decision::Change(input.change_entry()?),
@@ -136,9 +143,9 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
                 Decision::Order(decided)
             }
         };
-        entries.push(Entry { seq, hash, decided_at, decision, source: input.blob()?.source() });
+        entries.push(Entry { seq, hash, decided_at, decision, source: source.source() });
     }
-    Some(JournalRecord { epoch, previous, levels_read, entries, superseded })
+    input.0.is_empty().then_some(JournalRecord { epoch, previous, levels_read, entries, superseded })
 }
 
 #[derive(Default)]
@@ -179,7 +186,7 @@ impl Writer {
     }
 
     fn item(&mut self, item: &Item) -> &mut Self {
-        self.raw("i").raw(item.sku.as_str()).raw(SEPARATOR).text(item.location.as_str())
+        self.raw("i").raw(item.sku.as_str()).raw([SEPARATOR as u8]).text(item.location.as_str())
     }
 
     fn lines(&mut self, lines: &[Line]) -> &mut Self {
@@ -189,7 +196,7 @@ impl Writer {
     /// Never empty for an order that has its items, which is how the Lua tells.
     fn cart(&mut self, cart: Option<&Cart>) -> &mut Self {
         let Some(cart) = cart else { return self.text("") };
-        self.raw(cart.customer_id.as_ref().map_or("", Id::as_str)).raw(SEPARATOR).opaque(cart.metadata.as_ref())
+        self.raw(cart.customer_id.as_ref().map_or("", Id::as_str)).raw([SEPARATOR as u8]).opaque(cart.metadata.as_ref())
     }
 
     fn payment(&mut self, payment: &Payment) -> &mut Self {
@@ -249,8 +256,12 @@ impl<'a> Reader<'a> {
     }
 
     fn blob(&mut self) -> Option<Self> {
-        let length = self.u32()? as usize;
-        self.0.split_off(..length).map(Self)
+        let length = self.u32()?;
+        self.take(length)
+    }
+
+    fn take(&mut self, length: u32) -> Option<Self> {
+        self.0.split_off(..length as usize).map(Self)
     }
 
     /// Reads with `one` until the bytes end.
@@ -270,8 +281,8 @@ impl<'a> Reader<'a> {
         Some(Level { on_hand: self.i64()?, reserved: self.i64()? })
     }
 
-    fn level_read(&mut self) -> Option<(Item, Option<Level>)> {
-        Some((self.item()?, (self.i8()? == 1).then_some(self.level()?)))
+    fn level_or_absent(&mut self) -> Option<Option<Level>> {
+        self.array().map(|bytes| level(&bytes).filter(|_| bytes != ABSENT))
     }
 
     fn source(mut self) -> Option<Source> {

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Redis serves nobody else while it reads the journal.
-const JOURNAL_BYTES_PER_CALL: usize = 512 << 10;
+const JOURNAL_PAGE_BYTES: usize = 128 << 10;
 
 /// A pool's state in Redis.
 pub struct Redis {
@@ -52,6 +52,13 @@ pub enum Refusal {
     Diverged,
     Unchained,
     Missing(Vec<Item>),
+}
+
+pub struct JournalPage {
+    pub records: Vec<JournalRecord>,
+    pub bytes: usize,
+    /// The `seq` of the whole journal's last entry.
+    pub end: u64,
 }
 
 /// A page of the levels in Redis, all as of `chain.head`.
@@ -87,7 +94,8 @@ impl Redis {
         batch: &Batch,
     ) -> Result<Result<(Head, Vec<Outcome>), Refusal>> {
         let caller = codec::caller(caller, after, self.idle_expiry);
-        let reply = self.run(&script::DECIDE, &[&caller, batch.events(), batch.recalled()]).await?;
+        let [events, recalled, sources] = batch.arguments();
+        let reply = self.run(&script::DECIDE, &[&caller, events, recalled, sources]).await?;
         if let Some(refusal) = reply.refusal()? {
             return Ok(Err(refusal));
         }
@@ -95,18 +103,16 @@ impl Redis {
         reply.chain.map(|chain| chain.head).zip(outcomes).map(Ok).ok_or_else(garbled)
     }
 
-    /// The records after `seq`, until they pass `bytes`. It ends early at one that is damaged.
-    pub async fn journal(&self, mut seq: u64, bytes: usize) -> Result<Vec<JournalRecord>> {
-        let (mut records, page) = (Vec::new(), bytes.min(JOURNAL_BYTES_PER_CALL).to_string());
-        for _ in 0..bytes.div_ceil(JOURNAL_BYTES_PER_CALL) {
-            let reply = self.run(&script::MAINTAIN, &[b"read", seq.to_string().as_bytes(), page.as_bytes()]).await?;
-            records.extend(reply.payload.chunks_exact(2).map_while(|pair| codec::record(&pair[0], &pair[1])));
-            match records.last().and_then(|record| record.entries.last()).zip(reply.chain) {
-                Some((last, chain)) if seq < last.seq && last.seq < chain.head.seq => seq = last.seq,
-                _ => break,
-            }
-        }
-        Ok(records)
+    /// The first records after `seq`. They end early at one that is damaged.
+    pub async fn journal(&self, seq: u64) -> Result<JournalPage> {
+        let (seq, bytes) = (seq.to_string(), JOURNAL_PAGE_BYTES.to_string());
+        let reply = self.run(&script::MAINTAIN, &[b"read", seq.as_bytes(), bytes.as_bytes()]).await?;
+        let records = reply.payload.chunks_exact(2).map_while(|pair| codec::record(&pair[0], &pair[1])).collect();
+        Ok(JournalPage {
+            records,
+            bytes: reply.payload.iter().map(Vec::len).sum(),
+            end: reply.chain.map_or(0, |chain| chain.head.seq),
+        })
     }
 
     /// Tells Redis what is durable, so that it can forget it. Returns the chain, if Redis has one.

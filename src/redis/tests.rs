@@ -110,7 +110,7 @@ async fn the_lua_decides_as_the_rust_rules_do() {
             caller.epoch += u64::from(random.u8(..3) == 0);
             let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
             let (head, outcomes) = redis.decide(caller, None, &batch(&events, &books, &seqs)).await.unwrap().unwrap();
-            let record = redis.journal(caller.head.seq, 1).await.unwrap().pop();
+            let record = redis.journal(caller.head.seq).await.unwrap().records.pop();
             for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
                 assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
             }

@@ -43,7 +43,7 @@ impl Watermark {
         // The time comes first, so that whatever reached Kafka before it lies before the ends.
         let now = worker.engine.clock().await?;
         let cutoff = now - settings.holds.grace;
-        if ledger.holds_due(cutoff, 1).await?.is_empty() {
+        if !ledger.has_holds_due(cutoff).await? {
             return Ok(None);
         }
         let ends = worker.kafka.offsets_of(settings.topics.orders(), Point::End).await?;

@@ -62,6 +62,15 @@ fn an_unpaid_hold_expires_after_its_grace_and_frees_its_units() {
 }
 
 #[test]
+fn a_damaged_mark_does_not_keep_other_holds_from_expiring() {
+    let pool = pool_with_short_holds("expiry-mark");
+    pool.database.rows("INSERT INTO stockd_statuses SELECT id, 0, 'reserved', 1, 1 << 1 FROM stockd_pools");
+    let _worker = pool.worker();
+    pool.send([created("unpaid", "TEA", 1)]);
+    pool.wait_for_status("unpaid", "expired");
+}
+
+#[test]
 fn payments_that_wait_through_an_outage_longer_than_their_holds_all_count() {
     let mut pool = pool_with_short_holds("outage");
     let payers = || (0..200).map(|buyer| format!("payer-{buyer}"));

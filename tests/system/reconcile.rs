@@ -121,6 +121,22 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
 }
 
 #[test]
+fn a_deep_check_sees_every_bit_of_a_full_row_of_statuses() {
+    let pool = Pool::new("reconcile-bits").init();
+    pool.stock("TEA", 500);
+    pool.send_in_order((2..200).map(|seq| created(&seq.to_string(), "TEA", 1)));
+    pool.drain();
+    pool.send_in_order(["63", "64", "127"].map(paid));
+    pool.drain();
+    assert_eq!(differences(&pool, &["--deep"], 0), json!([]));
+
+    pool.database.rows("UPDATE stockd_statuses SET members = members & ~(1 << 63 | 1 << 5) WHERE block = 2");
+    let found = ["133", "191"].map(|seq| json!(["status", seq, "not listed", format!("as of entry {seq}")]));
+    assert_eq!(differences(&pool, &["--deep", "--repair"], 0), json!(found));
+    assert_eq!(pool.run(&["status", "--json"]).json()["open_holds"], 195);
+}
+
+#[test]
 fn more_differences_than_are_listed_are_all_repaired() {
     let pool = Pool::new("reconcile-many").init();
     let rows: String = (0..2500).map(|number| format!("SKU-{number},5\n")).collect();

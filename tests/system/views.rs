@@ -57,7 +57,7 @@ fn the_views_show_what_the_results_say() {
 fn many_levels_that_move_alike_each_move_once_even_if_a_row_is_missing() {
     let pool = Pool::new("alike").init();
     let skus = || (0..40).map(|number| format!("S{number:02}"));
-    pool.send_in_order(skus().flat_map(|sku| {
+    pool.send(skus().flat_map(|sku| {
         [stock_set(&sku, &sku, 9), stock_set(&format!("north-{sku}"), &sku, 9).with("location", "north")]
     }));
     pool.drain();
@@ -102,6 +102,12 @@ fn text_is_compared_as_bytes_and_stays_text() {
            AND table_name IN ('stock_ledger', 'stock_movements', 'stock_orders', 'stock_levels')",
     );
     assert_eq!(other_collations, [] as [Value; 0]);
+
+    // A copy can be given settlement's key, which it could not if these were long texts.
+    pool.database.rows(
+        "CREATE TABLE booked (UNIQUE (pool, order_id, type), KEY (change_id), KEY (customer_id), KEY (payment_id))
+         SELECT * FROM stock_ledger",
+    );
 }
 
 #[test]

@@ -1,0 +1,59 @@
+-- levels: the batch's working copy of stock. An item's counts are at its slot in plain lists, as tables are costly.
+
+local levels = { on_hand = {}, reserved = {}, changed = {} }
+
+local pack, parse = struct.pack, struct.unpack
+
+local LEVEL = '<i8i8' -- on_hand, reserved
+local ABSENT = string.rep('\128', 16) -- in place of the level of an item that does not exist
+
+local on_hand, reserved, changed = levels.on_hand, levels.reserved, levels.changed
+local items, slots, count = {}, {}, 0
+local as_read
+
+function levels.slot_of(item)
+  local slot = slots[item]
+  if not slot then
+    count = count + 1
+    slot, slots[item], items[count] = count, count, item
+  end
+  return slot
+end
+
+-- Fills in every slot from Redis, or else from `recalled`. Returns the items that are in neither.
+function levels.read(recalled)
+  local missing = {}
+  as_read = store.get_all(items)
+  for slot = 1, count do
+    local copy = as_read[slot]
+    local packed = copy or recalled[items[slot]]
+    as_read[slot], changed[slot] = packed, not copy and packed ~= ABSENT
+    if not packed then
+      missing[#missing + 1] = items[slot]
+    elseif packed == ABSENT then
+      on_hand[slot], reserved[slot] = 0, 0
+    else
+      on_hand[slot], reserved[slot] = parse(LEVEL, packed)
+    end
+  end
+  return missing
+end
+
+function levels.exists(slot)
+  return changed[slot] or as_read[slot] ~= ABSENT
+end
+
+-- Adds the changed levels to `writes`. Returns how many levels were read, and their items and values as they were.
+function levels.close(writes)
+  local written = #writes
+  for slot = 1, count do
+    if changed[slot] then
+      writes[written + 1], writes[written + 2] = items[slot], pack(LEVEL, on_hand[slot], reserved[slot])
+      written = written + 2
+    end
+  end
+  items[count + 1] = ''
+  return count, table.concat(items, '\0') .. table.concat(as_read)
+end
+
+return levels
