@@ -91,6 +91,12 @@ impl Sale {
             worker.stop();
         }
         pool.drain();
+        let marked = "SELECT status, CAST(SUM(BIT_COUNT(members)) AS SIGNED) n FROM stockd_statuses";
+        let by_status = "GROUP BY status ORDER BY status";
+        assert_eq!(
+            pool.database.rows(&format!("{marked} {by_status}")),
+            pool.select("status, COUNT(*) n", "stock_orders", by_status)
+        );
 
         let timeline = std::mem::take(&mut *self.timeline.lock().unwrap());
         let mut history = History { grace_ms: GRACE_MS, ..History::of(pool) };
