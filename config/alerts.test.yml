@@ -15,6 +15,9 @@ tests:
       - { series: 'stockd_epoch{pool="eu", instance="a"}', values: 1+1x30 }
       - { series: 'stockd_lag_events{pool="eu", instance="a", topic="paid"}', values: 10000x30 }
       - { series: 'stockd_lag_events{pool="eu", instance="b", topic="paid"}', values: 10000x30 }
+      - { series: 'stockd_lag_oldest_seconds{pool="eu", instance="a", topic="paid"}', values: 59x30 }
+      - { series: 'stockd_catching_up{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_expiry_paused_until_seconds{pool="eu", instance="a"}', values: 0x30 }
       - { series: 'stockd_event_to_result_seconds_bucket{pool="eu", instance="a", le="4.096"}', values: 0+995x30 }
       - { series: 'stockd_event_to_result_seconds_bucket{pool="eu", instance="a", le="8.192"}', values: 0+1000x30 }
       - { series: 'stockd_event_to_result_seconds_bucket{pool="eu", instance="a", le="+Inf"}', values: 0+1000x30 }
@@ -57,6 +60,32 @@ tests:
           - { labels: '{alertname="StockdPaidButNeverCreated", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdDeadLetters", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdRedisNearlyFull", pool="eu"}', value: 1 }
+
+  - name: ten events that have waited long are trouble
+    interval: 1m
+    input_series:
+      - { series: 'stockd_ready{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_lag_events{pool="eu", instance="a", topic="paid"}', values: 10x30 }
+      - { series: 'stockd_lag_oldest_seconds{pool="eu", instance="a", topic="paid"}', values: 60x30 }
+      - { series: 'stockd_catching_up{pool="eu", instance="a"}', values: 1x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="StockdEventsWaiting", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdCatchingUp", pool="eu"}', value: 1 }
+
+  - name: a pause explains overdue holds
+    interval: 1m
+    input_series:
+      - { series: 'stockd_ready{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_overdue_holds_oldest_seconds{pool="eu", instance="a"}', values: 600x30 }
+      - { series: 'stockd_expiry_paused_until_seconds{pool="eu", instance="a"}', values: 7200x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="StockdExpiryPaused", pool="eu"}', value: 1 }
 
   - name: a fallback is no emergency
     interval: 1m

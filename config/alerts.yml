@@ -53,6 +53,26 @@ groups:
         annotations:
           summary: "{{ $value }} events wait for pool {{ $labels.pool }}."
 
+      - alert: StockdEventsWaiting
+        expr: max by (pool) (stockd_lag_oldest_seconds) >= 60
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "An event has waited {{ $value | humanizeDuration }} for pool {{ $labels.pool }}. Run stockd status."
+
+      - alert: StockdCatchingUp
+        expr: max by (pool) (stockd_catching_up) == 1
+        for: 2m
+        labels: { severity: info }
+        annotations:
+          summary: "Pool {{ $labels.pool }} is catching up with a backlog, in time order."
+
+      - alert: StockdExpiryPaused
+        expr: max by (pool) (stockd_expiry_paused_until_seconds) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "The timer of pool {{ $labels.pool }} is paused until {{ $value | humanizeTimestamp }}."
+
       - alert: StockdResultsSlow
         expr: histogram_quantile(0.99, sum by (pool, le) (rate(stockd_event_to_result_seconds_bucket[5m]))) > 5
         for: 10m
@@ -68,11 +88,13 @@ groups:
           summary: "Pool {{ $labels.pool }} is not publishing its results. Run stockd doctor."
 
       - alert: StockdHoldsOverdue
-        expr: max by (pool) (stockd_overdue_holds_oldest_seconds) >= 120
+        expr: >
+          max by (pool) (stockd_overdue_holds_oldest_seconds) >= 120
+          unless max by (pool) (stockd_expiry_paused_until_seconds) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "Holds in pool {{ $labels.pool }} are not expiring. Look for lag or a producer's open transaction."
+          summary: "Holds in pool {{ $labels.pool }} are not expiring. Look for lag, dead letters or an open transaction."
 
       - alert: StockdPaidButNeverCreated
         expr: max by (pool) (stockd_awaiting_orders_oldest_seconds) >= 600

@@ -10,7 +10,8 @@ local RECALLED = '<sI4c0' -- field, value
 local LINE = '<sI4' -- item, quantity
 local SHORTAGE = '<I4i8' -- line number, available
 local ORDER = '<i8sI4I4c0sss' -- seq, status, version, lines, cart, payment id, payment
-local ORDER_ENTRY = ORDER .. 'sssbbi8I4c0i8' -- subject, previous status, reason, effect, deadline, shortages, last seq
+local DATED_ORDER = ORDER .. 'sssbbi8' -- subject, previous status, reason, effect, deadline
+local ORDER_ENTRY = DATED_ORDER .. 'I4c0i8' -- shortages, last seq
 local REQUEST = '<sBi8i8' -- item, whether it sets, amount, expected on_hand or -1
 local CHANGE = '<i8sI4c0' -- seq, 'change', request
 local CHANGE_ENTRY = CHANGE .. 'ssi8i8' -- subject, refusal, on_hand, delta
@@ -22,7 +23,11 @@ local MAX_LINES, MAX_BYTES = 4000, 1000000
 local slot_of, on_hand, reserved, changed = levels.slot_of, levels.on_hand, levels.reserved, levels.changed
 local recalled, lines_by_bytes = {}, { [''] = {} }
 local entries, subjects, writes, entry_count = {}, {}, {}, 0
+local deadlines = {}
 local seq
+
+-- By field, for the orders that the timer names: few others need theirs unpacked.
+batch.deadlines = deadlines
 
 -- Returns slot, quantity, slot, quantity…
 local function lines_of(bytes)
@@ -88,6 +93,7 @@ function batch.open(head_seq, packed_events, packed_recalled)
       slot_of((parse('s', event.bytes)))
     else
       subject = subject or read_order(packed)
+      if kind == 'expire' and packed then deadlines[field] = select(13, parse(DATED_ORDER, packed)) end
       local lines = lines_of(subject.lines)
       if kind == 'created' then
         lines, subject.coming = lines_of(event.bytes), event.bytes
@@ -142,6 +148,7 @@ function batch.move_order(event, status, reason, held, sold, shortages, deadline
   end
   local previous, last = order.status, order.seq
   seq, shortages = seq + 1, shortages or ''
+  if deadline then deadlines[event.field] = deadline end
   order.seq, order.status, order.version = seq, status, order.version + 1
   return add_entry(event.field, pack(ORDER_ENTRY,
     seq, status, order.version, #order.lines, order.lines, order.cart, order.payment_id, order.payment,

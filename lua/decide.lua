@@ -11,7 +11,7 @@
 
 local RULES = {
   created = reserve, paid = confirm.pay, cancelled = release.cancel, timeout = release.time_out,
-  change = change, create = change,
+  expire = release.expire, change = change, create = change,
 }
 local LETTERS = {
   entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c',

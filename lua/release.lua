@@ -1,5 +1,5 @@
 -- release: order.cancelled and timeouts. Frees a hold, or undoes a sale. A timeout never undoes a payment.
--- Expects  an order in any status, or none; a cancellation's number is 1 to restock
+-- Expects  an order in any status, or none; a cancellation's number is 1 to restock, and the timer's is its cutoff
 -- Changes  the batch's working copy; only the driver writes to Redis
 -- Returns  'entry' (released, expired or refund_due) or 'repeat'
 
@@ -17,6 +17,11 @@ function release.time_out(event)
   local status = event.subject.status
   if status ~= '' and status ~= 'reserved' then return 'repeat' end
   return batch.move_order(event, 'expired', 'timeout', status == 'reserved' and -1 or 0, 0)
+end
+
+function release.expire(event)
+  if event.subject.status ~= 'reserved' or batch.deadlines[event.field] >= event.number then return 'repeat' end
+  return release.time_out(event)
 end
 
 return release

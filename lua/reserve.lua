@@ -1,5 +1,6 @@
 -- reserve: order.created. Holds all lines of a new order, or none.
--- Expects  lines already validated, sorted and summed, so that equal orders have equal bytes
+-- Expects  lines already validated, sorted and summed, so that equal orders have equal bytes;
+--          a hold 'for' a number of milliseconds, or 'until' a time
 -- Changes  the batch's working copy; only the driver writes to Redis
 -- Returns  'entry' (reserved, rejected, sold to an early payment, or only recorded), 'repeat' or 'other_items'
 
@@ -13,5 +14,5 @@ return function(event, now)
 
   local shortages, reason = batch.shortages(batch.lines_of(order.lines), false)
   if shortages then return batch.move_order(event, 'rejected', reason, 0, 0, shortages) end
-  return batch.move_order(event, 'reserved', nil, 1, 0, nil, now + event.number)
+  return batch.move_order(event, 'reserved', nil, 1, 0, nil, (event.text == 'for' and now or 0) + event.number)
 end

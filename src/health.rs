@@ -29,8 +29,10 @@ impl Health {
         self.0.lock().unwrap().iter().map(|trouble| (trouble.server, trouble.message.clone())).collect()
     }
 
-    pub fn is_failing(&self, server: Server) -> bool {
-        self.0.lock().unwrap().iter().any(|trouble| trouble.server == server)
+    /// The servers that have been failing for at least that long.
+    pub fn failing_for(&self, length: Duration) -> Vec<Server> {
+        let troubles = self.0.lock().unwrap();
+        troubles.iter().filter(|trouble| trouble.first.elapsed() >= length).map(|trouble| trouble.server).collect()
     }
 
     /// Notes an error that another attempt may cure, and hands back any other.

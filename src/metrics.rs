@@ -4,6 +4,7 @@ use prometheus_client::{
     metrics::{
         counter::Counter,
         family::Family,
+        gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
@@ -20,6 +21,7 @@ pub struct Metrics {
     pub entries: Counters,
     pub dead_letters: Counters,
     pub results_published: Counter,
+    pub leading: Gauge,
     pub event_to_result: Histogram,
     pub batch_events: Histogram,
     pub redis_call: Histogram,
@@ -40,6 +42,7 @@ impl Default for Metrics {
             entries: counters("type"),
             dead_letters: counters("code"),
             results_published: Counter::default(),
+            leading: Gauge::default(),
             event_to_result: doubling(0.002, 18),
             batch_events: doubling(1.0, 10),
             redis_call: doubling(0.00025, 14),
@@ -57,6 +60,7 @@ impl Metrics {
             registry.register(name, help, counters.family.clone());
         }
         registry.register("results_published", "Results that this worker sent", self.results_published.clone());
+        registry.register("leading", "Whether this worker leads its pool", self.leading.clone());
         for (name, help, histogram) in [
             (
                 "event_to_result_seconds",

@@ -139,7 +139,7 @@ impl Reading {
         let raw =
             |opaque: &Option<Opaque>| opaque.as_ref().map(|json| RawValue::from_string(json.0.to_string())).transpose();
         match step {
-            Step::Created { cart, hold } => {
+            Step::Created { cart, hold, .. } => {
                 let items = cart.lines.iter().map(
                     |line| json!({"sku": line.item.sku, "location": line.item.location, "quantity": line.quantity.get()}),
                 );
@@ -151,7 +151,7 @@ impl Reading {
                 start("order.paid")?.with("payment_id", &payment.id)?.with("payment", raw(&payment.details)?)
             }
             Step::Cancelled { restock } => start("order.cancelled")?.with("timeout", false)?.with("restock", restock),
-            Step::Timeout => start("order.cancelled")?.with("timeout", true),
+            Step::Timeout | Step::Expire(_) => start("order.cancelled")?.with("timeout", true),
         }
     }
 

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::{output::say, when::When};
 use crate::{
-    domain::Timestamp,
+    domain::{Progress, Timestamp},
     error::Error,
     kafka::{Kafka, Point},
-    ledger::Setup,
+    ledger::{FORMAT, Setup},
     settings::Settings,
 };
 
@@ -27,6 +27,9 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (kafka, pool) = (Kafka::new(settings)?, &settings.pool);
     let setup = Setup::migrate(&settings.mysql).await?;
+    if let Some(older) = setup.upgraded_from {
+        say!("upgraded the database from format {older} to format {FORMAT}")?;
+    }
     for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
         say!("created the topic {topic}")?;
     }
@@ -43,14 +46,15 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Option<When>) -> Result<bool> {
     let inputs = kafka.partitions(settings.topics.inputs()).await?;
     let mut offsets = kafka.offsets(&inputs, start.unwrap_or(When::Earliest).point()).await?;
-    if start.is_none() {
-        let ends = kafka.offsets(&inputs, Point::End).await?;
-        if let Some(used) = inputs.iter().find(|partition| offsets[partition] < ends[partition]) {
-            let topic = &used.topic;
-            let choice = "--start earliest, --start latest, or --start with a time";
-            return Err(Error::Setup(format!("{topic} already holds records; say where to begin with {choice}")).into());
-        }
+    let ends = kafka.offsets(&inputs, Point::End).await?;
+    let used = Vec::from_iter(inputs.into_iter().filter(|partition| offsets[partition] < ends[partition]));
+    if let (None, Some(used)) = (start, used.first()) {
+        let topic = &used.topic;
+        let choice = "--start earliest, --start latest, or --start with a time";
+        return Err(Error::Setup(format!("{topic} already holds records; say where to begin with {choice}")).into());
     }
+    // Only their timestamps say how long the records that are there already have waited.
+    let read_at = used.into_iter().map(|partition| (partition, Timestamp(0))).collect();
     // Results that are there already are not this pool's, even if they have its name.
     offsets.extend(kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?);
     let time = match start {
@@ -58,5 +62,5 @@ async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Opti
         Some(When::Latest) => Some(Timestamp::now()),
         Some(When::Time(time)) => Some(time),
     };
-    Ok(setup.register(&settings.pool, time, &offsets).await?)
+    Ok(setup.register(&settings.pool, time, &Progress { next: offsets, read_at }).await?)
 }

@@ -4,6 +4,7 @@ mod check;
 mod choice;
 mod dlq;
 mod doctor;
+mod expiry;
 mod export;
 mod import;
 mod init;
@@ -56,7 +57,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Create the tables and topics, and register the pool; safe to repeat
+    /// Create or upgrade the tables, create the topics, and register the pool; safe to repeat
     Init(init::Args),
     /// Run a worker
     Run(run::Args),
@@ -86,6 +87,8 @@ enum Command {
     Recover(recover::Args),
     /// Show or pin where decisions are made
     Mode(mode::Args),
+    /// Pause or resume the timer that ends holds
+    Expiry(expiry::Args),
     /// Print a script that completes commands in a shell
     #[command(after_help = "Example:\n  stockd completions bash > /etc/bash_completion.d/stockd")]
     Completions { shell: clap_complete::Shell },
@@ -143,6 +146,7 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitC
         Command::Reconcile(args) => reconcile::run(args, settings).await,
         Command::Recover(args) => recover::run(args, settings).await,
         Command::Mode(args) => mode::run(args, settings).await,
+        Command::Expiry(args) => expiry::run(args, settings).await,
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -46,7 +46,7 @@ async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
 fn print(history: &[Entry]) -> std::io::Result<()> {
     let steps = || history.iter().filter_map(|entry| Some((entry, entry.decision.order()?)));
     let Some((_, latest)) = steps().next_back() else { return Ok(()) };
-    let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
+    let until = latest.order.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
     say!("{} is {}{until}\n", latest.id, latest.order.status)?;
 
     let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source"]);

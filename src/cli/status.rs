@@ -28,7 +28,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         return Err(error.into());
     }
     let backlog = pulse.overview.is_some().then_some(backlog);
-    let status = Status::new(&settings.pool, pulse, backlog);
+    let ages = observer.ages(&pulse).await.unwrap_or_default();
+    let status = Status::new(&settings.pool, pulse, &ages, backlog);
     if args.json {
         output::json(&status)?;
     } else {
@@ -44,6 +45,11 @@ fn print(status: &Status) -> io::Result<()> {
     say!("servers  {}", servers.collect::<Vec<_>>().join(", "))?;
     if let Some(overview) = &status.overview {
         say!("mode     {}{}, epoch {}", overview.mode, if overview.pinned { " (pinned)" } else { "" }, overview.epoch)?;
+        match (overview.expiry.paused_until, overview.expiry.recovery_grace_until) {
+            (Some(until), _) => say!("expiry   paused until {until}")?,
+            (None, Some(until)) => say!("expiry   in the recovery grace until {until}")?,
+            (None, None) => say!("expiry   running")?,
+        }
         say!("ledger   {} entries\n", overview.entries)?;
 
         let mut waiting = Table::new(&["waiting", ">count", ">oldest"]);
@@ -59,8 +65,8 @@ fn print(status: &Status) -> io::Result<()> {
         waiting.print()?;
     }
     if let Some(lag) = &status.lag {
-        let mut topics = Table::new(&["topic", ">lag"]);
-        lag.iter().for_each(|lag| topics.row(&[&lag.topic, &lag.events]));
+        let mut topics = Table::new(&["topic", ">lag", ">oldest"]);
+        lag.iter().for_each(|lag| topics.row(&[&lag.topic, &lag.events, &or_dash(lag.oldest_seconds.map(age))]));
         say!()?;
         topics.print()?;
     }

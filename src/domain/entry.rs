@@ -32,7 +32,6 @@ pub struct OrderEntry {
     pub reason: Option<Reason>,
     pub effect: Effect,
     pub shortages: Vec<Shortage>,
-    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -23,10 +23,20 @@ pub enum Action {
 /// What happened to an order: a column of the order rules.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Created { cart: Cart, hold: Duration },
+    /// The hold counts from `since`, or else from the decision.
+    Created {
+        cart: Cart,
+        hold: Duration,
+        since: Option<Timestamp>,
+    },
     Paid(Payment),
-    Cancelled { restock: bool },
+    Cancelled {
+        restock: bool,
+    },
+    /// Upstream's.
     Timeout,
+    /// The timer's timeout, which applies only to a hold whose deadline is before the time given.
+    Expire(Timestamp),
 }
 
 /// A `stock.set` or `stock.adjusted`. Its id takes effect once, for ever.

@@ -1,6 +1,6 @@
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Id, Line, Lines, Opaque};
+use super::{Id, Line, Lines, Opaque, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -44,6 +44,8 @@ pub struct Order {
     /// `None` is "no items yet": `order.created` has not arrived.
     pub cart: Option<Cart>,
     pub payment: Payment,
+    /// The hold's deadline, while the order is reserved.
+    pub expires_at: Option<Timestamp>,
 }
 
 impl Order {

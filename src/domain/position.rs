@@ -2,6 +2,8 @@ use std::{collections::BTreeMap, fmt};
 
 use compact_str::CompactString;
 
+use super::Timestamp;
+
 /// A partition of a topic, shown as `topic/0`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
@@ -11,6 +13,14 @@ pub struct Partition {
 
 /// For each partition, the offset of the next record.
 pub type Offsets = BTreeMap<Partition, i64>;
+
+/// How far some partitions have been read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub next: Offsets,
+    /// By this machine's clock, when each partition last had nothing from `next` on. No record has waited for longer.
+    pub read_at: BTreeMap<Partition, Timestamp>,
+}
 
 /// Whether `offsets` are at or past every one of `ends`.
 pub fn reached(offsets: &Offsets, ends: &Offsets) -> bool {

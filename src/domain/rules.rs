@@ -137,15 +137,18 @@ impl Books {
             (Step::Cancelled { .. }, Some(Released | RefundDue), _) => return Outcome::Repeat,
 
             (Step::Timeout, None | Some(Reserved), _) => Ruling::new(Expired, Some(Reason::Timeout), freed, 0),
-            (Step::Timeout, Some(_), _) => return Outcome::Repeat,
+            (Step::Expire(cutoff), Some(Reserved), _) if before.and_then(|order| order.expires_at) < Some(*cutoff) => {
+                Ruling::new(Expired, Some(Reason::Timeout), freed, 0)
+            }
+            (Step::Timeout | Step::Expire(_), ..) => return Outcome::Repeat,
         };
 
         let (cart, payment, expires_at) = match step {
-            Step::Created { cart, hold } => {
-                (Some(cart), known_payment, (ruling.status == Reserved).then(|| now + *hold))
+            Step::Created { cart, hold, since } => {
+                (Some(cart), known_payment, (ruling.status == Reserved).then(|| since.unwrap_or(now) + *hold))
             }
             Step::Paid(payment) => (known_cart, payment, None),
-            Step::Cancelled { .. } | Step::Timeout => (known_cart, known_payment, None),
+            Step::Cancelled { .. } | Step::Timeout | Step::Expire(_) => (known_cart, known_payment, None),
         };
         Outcome::Entry(Decision::Order(OrderEntry {
             id: id.clone(),
@@ -154,12 +157,12 @@ impl Books {
                 version: before.map_or(1, |order| order.version + 1),
                 cart: cart.cloned(),
                 payment: payment.clone(),
+                expires_at,
             },
             previous_status: status,
             reason: ruling.reason,
             effect: if cart.is_some_and(|cart| !cart.lines.is_empty()) { ruling.effect } else { Effect::default() },
             shortages: ruling.shortages,
-            expires_at,
         }))
     }
 

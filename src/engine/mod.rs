@@ -146,6 +146,11 @@ impl Engine {
         self.remember(self.ledger.state().await?)
     }
 
+    /// False if the pool was last seen deciding in MySQL.
+    pub fn may_need_redis(&self) -> bool {
+        self.state.lock().unwrap().as_ref().is_none_or(|(state, _)| state.mode == Mode::Redis)
+    }
+
     async fn recent_state(&self) -> Result<PoolState> {
         let recent = self.state.lock().unwrap().clone().filter(|(_, read)| read.elapsed() < STATE_FRESH_FOR);
         match recent {

@@ -42,6 +42,11 @@ impl Gauges {
         if let Some(lag) = &status.lag {
             let topics = lag.iter().map(|lag| (lag.topic.clone(), lag.events));
             self.each("lag_events", "Records that are not yet handled", "topic", topics);
+            let ages = lag.iter().map(|lag| (lag.topic.clone(), lag.oldest_seconds.unwrap_or(0)));
+            self.each("lag_oldest_seconds", "How long the oldest has waited, or 0", "topic", ages);
+        }
+        if let Some(catching_up) = status.catching_up {
+            self.one("catching_up", "Whether a worker is deciding a backlog", catching_up.into());
         }
         if let Some(overview) = &status.overview {
             let modes = [Mode::Redis, Mode::Mysql].map(|mode| (mode.to_string(), (mode == overview.mode).into()));
@@ -51,6 +56,16 @@ impl Gauges {
             self.one("stopped", "Whether the pool waits for recover", overview.stop.is_some().into());
             self.one("ledger_entries", "The seq of the last entry", overview.entries);
             self.one("open_holds", "Orders that hold stock", overview.open_holds);
+            for (name, help, until) in [
+                ("expiry_paused", "Unix time at which the timer's pause ends, or 0", overview.expiry.paused_until),
+                (
+                    "recovery_grace",
+                    "Unix time at which the recovery grace ends, or 0",
+                    overview.expiry.recovery_grace_until,
+                ),
+            ] {
+                self.one(&format!("{name}_until_seconds"), help, until.map_or(0, |until| until.0 as u64 / 1000));
+            }
             self.one("unpublished_results", "Entries not known to be published", overview.unpublished.count);
             self.oldest("unpublished_results", overview.unpublished.oldest_seconds);
         }

@@ -18,7 +18,7 @@ use crate::{
     health::Health,
     ledger::{Backlog, Scarce},
     metrics::Metrics,
-    status::{Observer, Pulse, Status},
+    status::{Ages, Observer, Pulse, Status},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
@@ -32,6 +32,7 @@ pub struct Monitor {
     address: SocketAddr,
     latest: watch::Sender<Option<Pulse>>,
     samples: Mutex<VecDeque<Sample>>,
+    ages: Cache<Ages, Error>,
     backlog: Cache<Backlog, Error>,
     scarce: Cache<Scarce, Error>,
 }
@@ -53,6 +54,7 @@ impl Monitor {
             address,
             latest: watch::Sender::new(None),
             samples: Mutex::default(),
+            ages: Cache::new(),
             backlog: Cache::new(),
             scarce: Cache::new(),
         })
@@ -98,7 +100,8 @@ impl Monitor {
             Some(_) => Some(self.backlog.get(self.observer.backlog()).await),
             None => None,
         };
-        Status::new(&self.observer.settings.pool, pulse, backlog)
+        let ages = self.ages.get(self.observer.ages(&pulse)).await.unwrap_or_default();
+        Status::new(&self.observer.settings.pool, pulse, &ages, backlog)
     }
 
     pub(super) async fn scarce(&self) -> Result<Scarce> {

@@ -89,12 +89,6 @@ impl<T: Send> Deref for Detached<T> {
     }
 }
 
-impl<T: Send> Detached<T> {
-    pub fn into_inner(mut self) -> T {
-        self.0.take().expect("it is taken only when dropped")
-    }
-}
-
 impl<T: Send> Drop for Detached<T> {
     fn drop(&mut self) {
         if let Some(client) = self.0.take() {

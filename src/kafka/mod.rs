@@ -1,8 +1,9 @@
 //! Kafka: where events come from, and where results and dead letters go.
 
 mod client;
+mod group;
 mod inspect;
-mod membership;
+mod merge;
 mod reader;
 mod rights;
 mod scan;
@@ -13,10 +14,10 @@ use std::sync::Arc;
 
 use client::{Complaints, Detached};
 pub use inspect::{Cluster, Presence, Topic};
-pub use membership::Membership;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, consumer::BaseConsumer};
 pub use reader::{Fetched, Reader};
 pub use rights::Rights;
+pub use scan::Scan;
 pub use sender::{DeadLetterSender, ResultSender};
 pub use topics::Point;
 
@@ -33,6 +34,8 @@ struct Shared {
     config: ClientConfig,
     group: String,
     pool: String,
+    /// In the order of an order's life.
+    inputs: Vec<String>,
     /// Asks for metadata and offsets, and sees the ends of open transactions.
     inspector: Detached<BaseConsumer<Complaints>>,
     /// Sees only what a reader would.
@@ -50,6 +53,7 @@ impl Kafka {
             stable_inspector: inspector("read_committed")?,
             group: settings.kafka.group.clone(),
             pool: settings.pool.clone(),
+            inputs: settings.topics.inputs().map(String::from).collect(),
             config,
         })))
     }

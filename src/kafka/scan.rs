@@ -1,10 +1,13 @@
-//! Reads the committed records between two sets of offsets, and ends.
+//! Reads the records between two sets of offsets in time order, and ends.
 
-use std::{convert::identity, time::Duration};
+use std::{
+    convert::identity,
+    time::{Duration, Instant},
+};
 
-use super::{Fetched, Kafka, Reader};
+use super::{Fetched, Kafka, Point, Reader, merge::Merge};
 use crate::{
-    domain::{Offsets, Partition},
+    domain::{Offsets, reached},
     error::{Result, Server},
     wire::Record,
 };
@@ -14,34 +17,47 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 pub struct Scan {
     reader: Reader<Fetched>,
-    /// Of the partitions that are not finished.
+    next: Offsets,
     ends: Offsets,
 }
 
 impl Kafka {
-    /// Partitions that are not in both `from` and `to` are left out. `to` must not be past [`super::Point::Stable`].
+    /// Committed records. Partitions that are not in both `from` and `to` are left out. `to` must not be past
+    /// [`Point::Stable`].
     pub fn scan(&self, from: &Offsets, to: &Offsets) -> Result<Scan> {
         let mut ends = to.clone();
         ends.retain(|partition, end| from.get(partition).is_some_and(|start| start < end));
-        let starts = ends.keys().map(|partition| (partition.clone(), from[partition])).collect();
-        Ok(Scan { reader: self.read(&starts, identity)?, ends })
+        let lanes = ends.iter().map(|(partition, end)| self.lane(partition, from[partition], None).until(*end));
+        Ok(Scan { reader: self.read(Merge::new(lanes), None, identity)?, next: from.clone(), ends })
+    }
+
+    /// All records, even those of open and aborted transactions. It is at its end until it is given a further one.
+    pub fn tail(&self, from: &Offsets) -> Result<Scan> {
+        let lanes = from.iter().map(|(partition, next)| self.lane(partition, *next, None));
+        let reader = self.read(Merge::new(lanes), Some(Point::End), identity)?;
+        Ok(Scan { reader, next: from.clone(), ends: from.clone() })
     }
 }
 
 impl Scan {
-    /// The next records, each partition's in order; `None` at the end.
+    /// Has a [tail](Kafka::tail) read at least this far.
+    pub fn extend_to(&mut self, ends: Offsets) {
+        self.ends = ends;
+    }
+
+    /// The next records; `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Vec<Record>>> {
-        while !self.ends.is_empty() {
-            let silent = |_| Server::Kafka.outage(format_args!("no records came in {SILENCE:?}"));
-            let Fetched { mut records, next } =
-                tokio::time::timeout(SILENCE, self.reader.next()).await.map_err(silent)??;
-            records.retain(|Record { source, .. }| {
-                let partition = Partition { topic: source.topic.clone(), number: source.partition };
-                self.ends.get(&partition).is_some_and(|end| source.offset < *end)
-            });
-            self.ends.retain(|partition, end| next.get(partition).is_none_or(|next| next < end));
+        let mut moved = Instant::now();
+        while !reached(&self.next, &self.ends) {
+            let Fetched { records, progress, .. } = self.reader.next().await?;
+            if progress.next.iter().any(|(partition, next)| self.next.get(partition) != Some(next)) {
+                moved = Instant::now();
+            } else if moved.elapsed() > SILENCE {
+                return Err(Server::Kafka.outage(format_args!("no records came in {SILENCE:?}")));
+            }
+            self.next = progress.next;
             if !records.is_empty() {
-                return Ok(Some(records));
+                return Ok(Some(records.into_iter().map(|(record, _)| record).collect()));
             }
         }
         Ok(None)

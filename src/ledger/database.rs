@@ -19,7 +19,7 @@ use sqlx::{
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::sql::Sql;
+use super::sql::{Sql, sql};
 use crate::{
     domain::{Hash, Head, Item, Timestamp},
     error::{Error, Result, Server},
@@ -129,6 +129,15 @@ impl Database {
     /// For a query that always gives a row while the pool exists.
     pub async fn row<T>(&self, sql: Sql, read: impl FnMut(&mut Columns) -> Option<T>) -> Result<T> {
         self.connect().await?.row(sql, read).await
+    }
+
+    /// Fails if the user may not run the statement. Preparing one checks the rights, roles and wildcards included,
+    /// before it looks for the tables, and runs nothing.
+    pub async fn check_rights(&self, statement: &str) -> Result<()> {
+        match self.run(sql!("PREPARE probe FROM ?", statement)).await {
+            Ok(_) | Err(Error::Uninitialised(..)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn within<T>(&self, limit: Duration, call: impl Future<Output = sqlx::Result<T>>) -> Result<T> {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Each table, one of its columns, and what workers and commands do to it.
-const TABLES: [(&str, &str, &[Right]); 9] = {
+const TABLES: [(&str, &str, &[Right]); 11] = {
     use Right::*;
     [
         ("stockd_migrations", "version", &[Select]),
@@ -22,6 +22,8 @@ const TABLES: [(&str, &str, &[Right]); 9] = {
         ("stockd_changes", "seq", &[Select, Insert, Delete]),
         ("stockd_positions", "pool_id", &[Select, Insert, Update]),
         ("stockd_progress", "pool_id", &[Select, Update]),
+        ("stockd_pauses", "pool_id", &[Select, Insert, Update]),
+        ("stockd_reads", "pool_id", &[Select, Insert, Update]),
         ("stockd_dead_letters", "id", &[Select, Insert, Update]),
     ]
 };
@@ -86,8 +88,7 @@ impl MysqlProbe {
         self.server.row(sql!("SELECT ?", NOW), |row| row.time()).await
     }
 
-    /// The rights that the user lacks, by table. Preparing a statement checks them, roles and wildcards included,
-    /// before it looks for the table, and runs nothing.
+    /// The rights that the user lacks, by table.
     pub async fn missing_rights(&self) -> Result<Vec<(&'static str, Right)>> {
         let mut missing = Vec::new();
         for (name, column, rights) in TABLES {
@@ -99,10 +100,9 @@ impl MysqlProbe {
                     Right::Update => format!("UPDATE {table} SET {column} = 0"),
                     Right::Delete => format!("DELETE FROM {table}"),
                 };
-                match self.server.run(sql!("PREPARE probe FROM ?", statement)).await {
-                    Ok(_) | Err(Error::Uninitialised(..)) => {}
+                match self.server.check_rights(&statement).await {
                     Err(Error::Denied(..)) => missing.push((name, right)),
-                    Err(error) => return Err(error),
+                    checked => checked?,
                 }
             }
         }

@@ -6,6 +6,7 @@ mod database;
 mod dead_letters;
 mod entries;
 mod facts;
+mod format;
 mod inspect;
 mod levels;
 mod orders;
@@ -19,6 +20,7 @@ mod schema;
 mod shifts;
 mod sql;
 mod statuses;
+mod timer;
 
 use std::sync::{Mutex, atomic::AtomicUsize};
 
@@ -26,6 +28,7 @@ pub use audit::Difference;
 pub use commit::{Addition, Locked};
 use database::{Connection, Database};
 pub use dead_letters::{KeptLetter, LetterFilter, LetterState};
+pub use format::FORMAT;
 pub use inspect::{MysqlProbe, Variables};
 pub use levels::Stock;
 pub use orders::OrderSummary;
@@ -34,6 +37,8 @@ pub use recall::Recalled;
 pub use recovery::Version;
 pub use schema::Setup;
 use sql::{Fixed, NOW, Sql, sql};
+pub use statuses::DueHolds;
+pub use timer::Timer;
 
 use crate::{
     domain::{Hash, Head, Timestamp},
@@ -110,7 +115,7 @@ impl PoolState {
 impl Ledger {
     pub async fn open(settings: &Settings) -> Result<Self> {
         let database = Database::new(&settings.mysql)?;
-        schema::require_current(&database).await?;
+        format::require_current(&database).await?;
         let query = sql!("SELECT id, identity, head_seq, head_hash FROM stockd_pools WHERE name = ?", settings.pool);
         let found = database.rows(query, |row| Some((row.parsed()?, row.hash()?, row.head()?))).await?.pop();
         let (pool, identity, head) = found
@@ -136,27 +141,30 @@ impl Ledger {
         self.read_state(&mut self.database.connect().await?, Fixed(""), Fixed("")).await
     }
 
-    /// Every read of the pool's row also checks that the ledger still has what this process last saw in it.
+    /// Every read of the pool's row also checks that the format is still known, and that the ledger still has what this
+    /// process last saw in it.
     async fn read_state(&self, connection: &mut Connection<'_>, before: Fixed, after: Fixed) -> Result<PoolState> {
         let known = self.known().0;
         let query = sql!(
-            "? SELECT identity, ?, epoch, head_seq, head_hash, mode, pinned, ?, stop_seq, stop_reason \
+            "? SELECT ?, identity, ?, epoch, head_seq, head_hash, mode, pinned, ?, stop_seq, stop_reason \
              FROM stockd_pools WHERE id = ? ?",
             before,
+            format::LAST_MIGRATION,
             self.holds_condition(known),
             NOW,
             self.pool,
             after
         );
-        let (identity, intact, state) = connection
+        let (last_migration, identity, intact, state) = connection
             .row(query, |row| {
-                let (identity, intact) = (row.hash()?, row.flag());
+                let (last_migration, identity, intact) = (row.parsed()?, row.hash()?, row.flag());
                 let (epoch, committed) = (row.parsed()?, Committed(row.head()?));
                 let (mode, pinned, now, lost_seq) = (row.parsed()?, row.flag(), row.time()?, row.parsed()?);
                 let stop = row.text().map(|reason| Stop { reason: reason.into(), lost_seq });
-                Some((identity, intact, PoolState { epoch, committed, mode, pinned, stop, now }))
+                Some((last_migration, identity, intact, PoolState { epoch, committed, mode, pinned, stop, now }))
             })
             .await?;
+        format::refuse_newer(last_migration)?;
         if identity != self.identity {
             return Err(Error::Replaced);
         }

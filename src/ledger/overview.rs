@@ -5,15 +5,15 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{
-    Ledger, Mode, Stock,
+    Ledger, Mode, Stock, Timer,
     database::Columns,
     levels::STOCK_COLUMNS,
     sql::{Fixed, NOW, Sql, sql},
 };
 use crate::{domain::Status, error::Result};
 
-/// Workers hand the turn on within seconds, so one that has been free for this long means that none runs.
-const TURN_UNCLAIMED_MS: i64 = 5000;
+/// Workers hand the lease on within seconds, so one that has been free for this long means that none runs.
+const LEASE_UNCLAIMED_MS: i64 = 5000;
 /// Counting costs MySQL about a microsecond a row, and piles are largest when it can least be spared.
 const MOST_COUNTED: u64 = 100_000;
 const LOW_ITEMS: usize = 8;
@@ -39,6 +39,7 @@ pub struct Overview {
     pub entries: u64,
     pub open_holds: u64,
     pub unpublished: Pile,
+    pub expiry: Timer,
 }
 
 /// What has to be counted, and so takes longer the more there is.
@@ -84,11 +85,12 @@ impl Ledger {
              FROM stockd_pools pool JOIN stockd_progress progress ON progress.pool_id = pool.id \
              LEFT JOIN stockd_entries next ON next.pool_id = pool.id AND next.seq = published_seq + 1 \
              WHERE pool.id = ?",
-            TURN_UNCLAIMED_MS,
+            LEASE_UNCLAIMED_MS,
             NOW,
             NOW,
             self.pool
         );
+        let expiry = self.timer().await?;
         let read = |row: &mut Columns| {
             Some(Overview {
                 mode: row.parsed()?,
@@ -99,6 +101,7 @@ impl Ledger {
                 entries: row.parsed()?,
                 open_holds: row.parsed()?,
                 unpublished: Pile::read(row)?,
+                expiry,
             })
         };
         self.database.row(query, read).await

@@ -3,12 +3,14 @@
 //! MySQL, not the consumer group, is the authority. Kafka forgets an idle group's offsets, and a restored MySQL brings
 //! back the positions that match its ledger, so whatever it lost is read again.
 
+use std::collections::BTreeMap;
+
 use super::{
     Committed, Ledger,
-    sql::{Sql, Value, sql},
+    sql::{NOW, Sql, Value, sql},
 };
 use crate::{
-    domain::{Offsets, Partition, Timestamp},
+    domain::{Offsets, Partition, Progress, Timestamp},
     error::Result,
 };
 
@@ -28,6 +30,19 @@ pub(super) fn add(statements: &mut Sql, pool: impl Value, starts: &Offsets) {
             row.add(&pool).add(&partition.topic).add(partition.number).add(offset).add(offset);
         },
         "ON DUPLICATE KEY UPDATE pool_id = pool_id",
+    );
+}
+
+/// Only ages pass between this machine's clock and MySQL's, so the two need not agree.
+pub(super) fn add_reads(statements: &mut Sql, pool: impl Value, progress: &Progress) {
+    let now = Timestamp::now();
+    statements.push_rows(
+        "INSERT INTO stockd_reads (pool_id, topic, partition_no, read_ms) VALUES ",
+        &Vec::from_iter(&progress.read_at),
+        |row, (partition, at)| {
+            row.add(&pool).add(&partition.topic).add(partition.number).add(sql!("? - ?", NOW, now.since(**at)));
+        },
+        "AS noted ON DUPLICATE KEY UPDATE read_ms = GREATEST(stockd_reads.read_ms, noted.read_ms)",
     );
 }
 
@@ -57,6 +72,30 @@ impl Ledger {
             positions.next.insert(partition, next);
         }
         Ok(positions)
+    }
+
+    /// See [`Progress::read_at`]. A partition that no worker has met is absent.
+    pub async fn read_times(&self) -> Result<BTreeMap<Partition, Timestamp>> {
+        let query = sql!("SELECT topic, partition_no, ?, read_ms FROM stockd_reads WHERE pool_id = ?", NOW, self.pool);
+        let rows = self.database.rows(query, |row| {
+            let partition = Partition { topic: row.text()?.into(), number: row.parsed()? };
+            Some((partition, Timestamp::now() - row.time()?.since(row.time()?)))
+        });
+        Ok(rows.await?.into_iter().collect())
+    }
+
+    /// A partition with no time yet was read until `init`, or until a worker of format 1 last saw Kafka.
+    pub async fn start_read_times(&self) -> Result<()> {
+        let statement = "INSERT IGNORE INTO stockd_reads (pool_id, topic, partition_no, read_ms) \
+                         SELECT pool_id, topic, partition_no, kafka_seen_ms \
+                         FROM stockd_positions JOIN stockd_progress USING (pool_id) WHERE pool_id = ?";
+        self.database.run(sql!(statement, self.pool)).await.map(drop)
+    }
+
+    pub async fn note_read_times(&self, progress: &Progress) -> Result<()> {
+        let mut statements = Sql::default();
+        add_reads(&mut statements, self.pool, progress);
+        self.database.run(statements).await.map(drop)
     }
 
     /// The time that `init` was told to start from. `None` is the earliest.

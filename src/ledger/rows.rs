@@ -55,7 +55,7 @@ fn facts_of(Entry { decision, source, .. }: &Entry) -> String {
     let mut out = facts::Writer::new();
     out.text(Some(decision.kind()));
     out.text(decided.and_then(|decided| decided.previous_status).map(Into::into)).text(reason.map(Into::into));
-    out.number(decided.and_then(|decided| Some(decided.expires_at?.0)));
+    out.number(decided.and_then(|decided| Some(decided.order.expires_at?.0)));
     out.text(source.map(|at| at.topic.as_str())).number(source.map(|at| at.partition.into()));
     out.number(source.map(|at| at.offset)).number(source.and_then(|at| Some(at.timestamp?.0)));
     out.text(change.map(|change| change.change.id.as_str()));
@@ -104,13 +104,13 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
                 Some(movements) => Some(Cart { lines: lines(movements)?, customer_id, metadata }),
                 None => None,
             };
-            let order =
-                Order { status: status?, version: version?, cart, payment: Payment { id: payment_id, details } };
+            let payment = Payment { id: payment_id, details };
+            let order = Order { status: status?, version: version?, cart, payment, expires_at };
             let stored: Vec<StoredShortage> = extra.map_or(Some(Vec::new()), |text| serde_json::from_str(text).ok())?;
             let shortage =
                 |(number, available)| Some(Shortage { line: Line::clone(order.lines().get(number)?), available });
             let shortages = stored.into_iter().map(shortage).collect::<Option<_>>()?;
-            Decision::Order(OrderEntry { id, order, previous_status, reason, effect, shortages, expires_at })
+            Decision::Order(OrderEntry { id, order, previous_status, reason, effect, shortages })
         }
         (None, None) => Decision::Lost(lines(movements?)?, effect),
     };

@@ -3,6 +3,8 @@
 //! Statements go to MySQL as text rather than prepared. A commit's statements differ in length every time, so preparing
 //! would save no parsing, and as text many fit in one round trip.
 
+use std::time::Duration;
+
 use compact_str::CompactString;
 
 use crate::domain::{Hash, Id, Item, Partition, Status, Timestamp};
@@ -168,6 +170,7 @@ values! {
     String, CompactString, Id => |text, out| text.as_str().write(out);
     Status => |word, out| <&str>::from(word).write(out);
     Timestamp => |time, out| time.0.write(out);
+    Duration => |length, out| (Timestamp(0) + *length).write(out);
     Hash => |hash, out| hash.0.to_be_bytes().as_slice().write(out);
     Item => |item, out| write_pair(out, &item.sku, &item.location);
     Partition => |partition, out| write_pair(out, &partition.topic, &partition.number);

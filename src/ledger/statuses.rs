@@ -25,6 +25,8 @@ pub const IS_LATEST: Fixed = Fixed(
        WHERE later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version)",
 );
 
+const HOLDS_AT_ONCE: usize = 2000;
+
 const INSERT: &str = "INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) VALUES ";
 
 /// Some entries of one block.
@@ -79,7 +81,7 @@ fn mark<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a En
     let mut rows = BTreeMap::<(u64, &str, Timestamp), u64>::new();
     for (entry, decided) in latest.filter_map(|entry| Some((entry, entry.decision.order()?))) {
         let (Members { block, bits }, status) = (Members::only(entry.seq), decided.order.status);
-        let due = if status.is_open() { decided.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
+        let due = if status.is_open() { decided.order.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
         *rows.entry((block, status.into(), due)).or_default() |= bits;
     }
     statements.push_rows(
@@ -128,17 +130,49 @@ pub fn recount_holds(statements: &mut Sql, pool: u32) {
     );
 }
 
+/// Open holds whose deadline is before some time, a page at a time, the earliest first.
+pub struct DueHolds<'a> {
+    ledger: &'a Ledger,
+    before: Timestamp,
+    /// The deadline and block of the last row that was read.
+    after: (Timestamp, u64),
+}
+
+impl DueHolds<'_> {
+    /// Orders, each with its deadline.
+    pub async fn next(&mut self) -> Result<Option<Vec<(Id, Timestamp)>>> {
+        let (due, block) = self.after;
+        let query = sql!(
+            "SELECT due_ms, block, members FROM stockd_statuses FORCE INDEX (by_due) WHERE pool_id = ? AND status = ? \
+             AND (due_ms > ? OR due_ms = ? AND block > ?) AND due_ms < ? ORDER BY due_ms, block LIMIT ?",
+            self.ledger.pool,
+            Status::Reserved,
+            due,
+            due,
+            block,
+            self.before,
+            HOLDS_AT_ONCE
+        );
+        let mut holds = Vec::new();
+        for (due, members) in self.ledger.database.rows(query, |row| Some((row.time()?, Members::read(row)?))).await? {
+            if holds.len() < HOLDS_AT_ONCE {
+                holds.extend(members.seqs().map(|seq| (seq, due)));
+                self.after = (due, members.block);
+            }
+        }
+        let mut orders = self.ledger.order_ids(&Vec::from_iter(holds.iter().map(|(seq, _)| *seq))).await?;
+        let page = holds.iter().filter_map(|(seq, due)| Some((orders.remove(seq)?, *due)));
+        Ok((!holds.is_empty()).then(|| page.collect()))
+    }
+}
+
 impl Ledger {
     pub async fn has_holds_due(&self, time: Timestamp) -> Result<bool> {
         Ok(!self.marked(Status::Reserved, sql!("due_ms < ? LIMIT 1", time)).await?.is_empty())
     }
 
-    /// Open holds whose deadline is before `time`, the earliest first.
-    pub async fn holds_due(&self, time: Timestamp, limit: usize) -> Result<Vec<Id>> {
-        let due = self.marked(Status::Reserved, sql!("due_ms < ? ORDER BY due_ms LIMIT ?", time, limit)).await?;
-        let due = &due[..due.len().min(limit)];
-        let mut orders = self.order_ids(due).await?;
-        Ok(due.iter().filter_map(|seq| orders.remove(seq)).collect())
+    pub fn holds_due(&self, before: Timestamp) -> DueHolds<'_> {
+        DueHolds { ledger: self, before, after: (Timestamp(i64::MIN), 0) }
     }
 
     /// The orders of those entries that are about one.

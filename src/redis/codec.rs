@@ -38,15 +38,20 @@ impl Batch {
     pub fn add_event(&mut self, event: &Event) {
         let out = &mut self.events;
         match &event.action {
-            Action::Order(id, Step::Created { cart, hold }) => {
+            Action::Order(id, Step::Created { cart, hold, since }) => {
+                let (lasts, millis) =
+                    since.map_or(("for", hold.as_millis() as i64), |since| ("until", (since + *hold).0));
                 out.text("created").subject("o", id).blob(|out| out.lines(&cart.lines));
-                out.text("").cart(Some(cart)).i64(hold.as_millis() as i64)
+                out.text(lasts).cart(Some(cart)).i64(millis)
             }
             Action::Order(id, Step::Paid(payment)) => out.text("paid").subject("o", id).u32(0).payment(payment).i64(0),
             Action::Order(id, Step::Cancelled { restock }) => {
                 out.text("cancelled").subject("o", id).u32(0).text("").text("").i64((*restock).into())
             }
             Action::Order(id, Step::Timeout) => out.text("timeout").subject("o", id).u32(0).text("").text("").i64(0),
+            Action::Order(id, Step::Expire(cutoff)) => {
+                out.text("expire").subject("o", id).u32(0).text("").text("").i64(cutoff.0)
+            }
             Action::Change(change) | Action::Create(change) => {
                 let kind = if matches!(event.action, Action::Create(_)) { "create" } else { "change" };
                 out.text(kind).subject("c", &change.id).blob(|out| out.request(change)).text("").text("").i64(0)
@@ -59,7 +64,9 @@ impl Batch {
     pub fn add_order(&mut self, id: &Id, order: &Order, seq: u64) {
         self.recalled.subject("o", id).blob(|out| {
             out.i64(seq as i64).text(order.status.into()).u32(order.version).blob(|out| out.lines(order.lines()));
-            out.cart(order.cart.as_ref()).payment(&order.payment)
+            out.cart(order.cart.as_ref()).payment(&order.payment);
+            // Laid out as an entry is, with nothing for its subject, previous status, reason and effect.
+            out.raw([0; 5]).i64(order.expires_at.map_or(0, |deadline| deadline.0))
         });
     }
 
@@ -301,16 +308,16 @@ impl<'a> Reader<'a> {
             metadata: opaque(metadata),
         });
         let payment = Payment { id: self.text()?.parse().ok(), details: opaque(self.text()?) };
-        let order = Order { status: status.parse().ok()?, version, cart, payment };
 
         let (id, previous_status, reason) = (self.subject()?, self.text()?.parse().ok(), self.text()?.parse().ok());
         let effect = Effect { reserved: self.i8()?, sold: self.i8()? };
-        let effect = if order.lines().is_empty() { Effect::default() } else { effect };
         let expires_at = Some(self.i64()?).filter(|deadline| *deadline != 0).map(Timestamp);
+        let order = Order { status: status.parse().ok()?, version, cart, payment, expires_at };
+        let effect = if order.lines().is_empty() { Effect::default() } else { effect };
         let shortages = self.blob()?.all(|input| {
             Some(Shortage { line: order.lines().get(input.u32()? as usize)?.clone(), available: input.i64()? })
         })?;
-        Some(OrderEntry { id, order, previous_status, reason, effect, shortages, expires_at })
+        Some(OrderEntry { id, order, previous_status, reason, effect, shortages })
     }
 
     fn change_entry(&mut self) -> Option<ChangeEntry> {

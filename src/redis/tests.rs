@@ -61,12 +61,17 @@ fn created(random: &mut Rng, order: &Id) -> Step {
     });
     let lines = Lines::sum(lines.collect()).unwrap();
     let cart = Cart { lines, customer_id: maybe(random, |random| id(random, 9)), metadata: maybe(random, opaque) };
-    Step::Created { cart, hold: Duration::from_secs(random.u64(1..3_000_000)) }
+    Step::Created { cart, hold: Duration::from_secs(random.u64(1..3_000_000)), since: maybe(random, time) }
+}
+
+/// Within a month of now, as deadlines are.
+fn time(random: &mut Rng) -> Timestamp {
+    Timestamp(Timestamp::now().0 + random.i64(-3_000_000_000..3_000_000_000))
 }
 
 fn event(random: &mut Rng) -> Event {
     let order = id(random, 90);
-    let action = match random.u8(..20) {
+    let action = match random.u8(..24) {
         0..3 => Action::Change(change(random)),
         3 => Action::Create(change(random)),
         4..11 => Action::Order(order.clone(), created(random, &order)),
@@ -75,7 +80,8 @@ fn event(random: &mut Rng) -> Event {
             Action::Order(order, Step::Paid(payment))
         }
         16..18 => Action::Order(order, Step::Cancelled { restock: random.bool() }),
-        _ => Action::Order(order, Step::Timeout),
+        18..20 => Action::Order(order, Step::Timeout),
+        _ => Action::Order(order, Step::Expire(time(random))),
     };
     let source = maybe(random, |random| Source {
         topic: "orders".into(),

@@ -10,12 +10,12 @@ mod window;
 
 pub use causes::Causes;
 pub use file::EventFile;
+pub use rehearsal::Rehearsal;
 pub use tally::{Example, Fate, Tally};
 pub use window::{OffsetRange, Span, Window};
 
-use self::rehearsal::Rehearsal;
 use crate::{
-    domain::{Action, Amount, Event, HashSet, Id, Outcome, Source},
+    domain::{Action, Amount, Decision, Event, HashSet, Id, Outcome, Source},
     engine::Engine,
     error::Result,
     ledger::{KeptLetter, LetterState},
@@ -105,7 +105,10 @@ impl<'a> Replay<'a> {
     /// Each event's outcome and, in a preview, the type of its result.
     async fn decide(&mut self, events: Vec<Event>) -> Result<Vec<(Outcome, Option<&'static str>)>> {
         match &mut self.rehearsal {
-            Some(rehearsal) => rehearsal.decide(self.engine.ledger(), &events).await,
+            Some(rehearsal) => {
+                let decided = rehearsal.decide(self.engine.ledger(), &Vec::from_iter(&events)).await?.into_iter();
+                Ok(decided.map(|(outcome, decision)| (outcome, decision.as_ref().map(Decision::kind))).collect())
+            }
             None => Ok(self.engine.submit(&events).await?.into_iter().map(|outcome| (outcome, None)).collect()),
         }
     }

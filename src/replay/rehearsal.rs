@@ -23,9 +23,8 @@ impl Rehearsal {
         self.has_forgotten
     }
 
-    /// Each event's outcome, and the type of its result.
-    pub async fn decide(&mut self, ledger: &Ledger, events: &[Event]) -> Result<Vec<(Outcome, Option<&'static str>)>> {
-        let events: Vec<&Event> = events.iter().collect();
+    /// Each event's outcome, and its entry.
+    pub async fn decide(&mut self, ledger: &Ledger, events: &[&Event]) -> Result<Vec<(Outcome, Option<Decision>)>> {
         let mut outcomes = Vec::with_capacity(events.len());
         while outcomes.len() < events.len() {
             if self.bytes > MAX_BYTES {
@@ -35,7 +34,7 @@ impl Rehearsal {
             let now = Timestamp::now();
             for event in part {
                 let (outcome, decision) = books.decide(&event.action, now).split();
-                outcomes.push((outcome, decision.as_ref().map(Decision::kind)));
+                outcomes.push((outcome, decision.clone()));
                 decision.into_iter().for_each(|decision| self.remember(decision, &books));
             }
         }

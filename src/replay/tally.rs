@@ -91,7 +91,7 @@ fn describe(event: &Event) -> String {
     match &event.action {
         Action::Order(id, Step::Created { .. }) => format!("order.created {id}"),
         Action::Order(id, Step::Paid(_)) => format!("order.paid {id}"),
-        Action::Order(id, Step::Cancelled { .. } | Step::Timeout) => format!("order.cancelled {id}"),
+        Action::Order(id, Step::Cancelled { .. } | Step::Timeout | Step::Expire(_)) => format!("order.cancelled {id}"),
         Action::Change(change) | Action::Create(change) => match change.amount {
             Amount::Set(on_hand) => format!("stock.set {}: {} to {on_hand}", change.id, change.item),
             Amount::Adjust(delta) => format!("stock.adjusted {}: {} by {delta:+}", change.id, change.item),

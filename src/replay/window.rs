@@ -118,12 +118,10 @@ impl Window {
         self.ranges.iter().map(|(_, range)| range.end.abs_diff(range.start)).sum()
     }
 
-    /// Where to start and stop in one topic, unless there is nothing to read there.
-    pub fn of_topic(&self, topic: &str) -> Option<(Offsets, Offsets)> {
-        let ranges = self.ranges.iter().filter(|(partition, _)| partition.topic == topic);
-        let (from, to): (Offsets, Offsets) =
-            ranges.map(|(partition, range)| ((partition.clone(), range.start), (partition.clone(), range.end))).unzip();
-        (!from.is_empty()).then_some((from, to))
+    /// Where to start, and where to stop.
+    pub fn bounds(&self) -> (Offsets, Offsets) {
+        let ranges = self.ranges.iter();
+        ranges.map(|(partition, range)| ((partition.clone(), range.start), (partition.clone(), range.end))).unzip()
     }
 }
 

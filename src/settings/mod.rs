@@ -81,6 +81,8 @@ pub struct Holds {
     pub grace: Duration,
     #[serde(deserialize_with = "values::duration")]
     pub recovery_grace: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub dead_letter_grace: Duration,
     pub timeout_reasons: Vec<String>,
 }
 
@@ -168,6 +170,11 @@ impl Topics {
     /// The topics that carry order events, in the order of an order's life.
     pub fn orders(&self) -> impl Iterator<Item = &str> {
         [&self.created, &self.mixed, &self.paid, &self.cancelled].into_iter().flatten().map(String::as_str)
+    }
+
+    /// The topics on which a payment may come.
+    pub fn payments(&self) -> impl Iterator<Item = &str> {
+        self.mixed.iter().chain(&self.paid).map(String::as_str)
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &str> {

@@ -1,9 +1,11 @@
 //! How a pool is doing: the one report behind `stockd status`, the status page and the gauges of `/metrics`.
 
+mod lag;
 mod observer;
 mod problems;
 
-pub use observer::{Observer, Pulse, TopicLag};
+pub use lag::{Ages, TopicLag};
+pub use observer::{Observer, Pulse};
 pub use problems::{Health, Problem, age};
 use serde::Serialize;
 
@@ -26,6 +28,7 @@ pub struct Status {
     #[serde(flatten)]
     pub backlog: Option<Backlog>,
     pub lag: Option<Vec<TopicLag>>,
+    pub catching_up: Option<bool>,
     pub redis: Option<Usage>,
 }
 
@@ -36,8 +39,12 @@ pub struct ServerState {
 }
 
 impl Status {
-    pub fn new(pool: &str, pulse: Pulse, backlog: Option<Result<Backlog>>) -> Self {
+    pub fn new(pool: &str, pulse: Pulse, ages: &Ages, backlog: Option<Result<Backlog>>) -> Self {
+        let lag = pulse.lag.as_ref().map(|lag| lag.by_topic(ages));
+        let known = pulse.lag.as_ref().zip(pulse.overview.as_ref());
+        let catching_up = known.map(|(lag, overview)| overview.worker_running && lag.is_behind());
         let mut problems = problems::of_pulse(&pulse);
+        problems.extend(lag.as_deref().and_then(|lag| problems::of_lag(lag, catching_up == Some(true))));
         problems.extend(backlog.iter().flat_map(problems::of_backlog));
         problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
         Self {
@@ -48,7 +55,8 @@ impl Status {
                 .map(|name| ServerState { name, up: pulse.is_up(name) }),
             overview: pulse.overview,
             backlog: backlog.and_then(Result::ok),
-            lag: pulse.lag,
+            lag,
+            catching_up,
             redis: pulse.redis,
         }
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
 use tokio::sync::OnceCell;
 
+use super::lag::{Ages, Lag};
 use crate::{
-    domain::{Hash, Offsets},
+    domain::{Hash, Offsets, Progress},
     error::{Result, Server},
     kafka::{Kafka, Point},
     ledger::{Backlog, Ledger, Mode, Overview},
@@ -31,14 +31,8 @@ pub struct Pulse {
     /// The servers that failed, and how.
     pub failures: Vec<(Server, String)>,
     pub overview: Option<Overview>,
-    pub lag: Option<Vec<TopicLag>>,
+    pub lag: Option<Lag>,
     pub redis: Option<Usage>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct TopicLag {
-    pub topic: String,
-    pub events: u64,
 }
 
 impl Pulse {
@@ -52,7 +46,7 @@ impl Pulse {
     }
 
     pub fn total_lag(&self) -> Option<u64> {
-        Some(self.lag.as_ref()?.iter().map(|lag| lag.events).sum())
+        self.lag.as_ref().map(Lag::events)
     }
 
     fn note<T>(&mut self, server: Server, answer: Result<T>) -> Option<T> {
@@ -76,6 +70,11 @@ impl Observer {
         in_time(Server::Mysql, async { self.ledger().await?.backlog(self.settings.holds.grace).await }).await
     }
 
+    pub async fn ages(&self, pulse: &Pulse) -> Result<Ages> {
+        let Some(lag) = &pulse.lag else { return Ok(Ages::default()) };
+        in_time(Server::Kafka, lag.ages(&self.kafka)).await
+    }
+
     pub async fn pulse(&self) -> Pulse {
         let (kafka, redis, mysql) = tokio::join!(
             in_time(Server::Kafka, self.ask_kafka()),
@@ -87,7 +86,8 @@ impl Observer {
         pulse.redis = pulse.note(Server::Redis, redis).flatten();
         if let Some((overview, handled)) = pulse.note(Server::Mysql, mysql) {
             pulse.overview = Some(overview);
-            pulse.lag = kept.map(|(first, end)| self.lag(&first, &end, &handled));
+            let topics = self.settings.topics.inputs().map(String::from).collect();
+            pulse.lag = kept.map(|(first, ends)| Lag::new(topics, &first, ends, &handled));
         }
         pulse
     }
@@ -103,20 +103,10 @@ impl Observer {
         Ok(self.redis.usage().await.ok())
     }
 
-    async fn ask_mysql(&self) -> Result<(Overview, Offsets)> {
+    async fn ask_mysql(&self) -> Result<(Overview, Progress)> {
         let ledger = self.ledger().await?;
-        Ok((ledger.overview().await?, ledger.positions().await?.next))
-    }
-
-    /// A partition that no worker has met yet waits whole.
-    fn lag(&self, first: &Offsets, end: &Offsets, handled: &Offsets) -> Vec<TopicLag> {
-        let of_topic = |topic: &str| {
-            let waiting = end.iter().filter(|(partition, _)| partition.topic == topic).map(|(partition, end)| {
-                u64::try_from(end - handled.get(partition).or(first.get(partition)).unwrap_or(end)).unwrap_or(0)
-            });
-            TopicLag { topic: topic.into(), events: waiting.sum() }
-        };
-        self.settings.topics.inputs().map(of_topic).collect()
+        let (overview, next) = (ledger.overview().await?, ledger.positions().await?.next);
+        Ok((overview, Progress { next, read_at: ledger.read_times().await? }))
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::Pulse;
+use super::{Pulse, TopicLag};
 use crate::{
     error::{Error, Result},
     ledger::{Backlog, Mode, Pile},
 };
 
 const LAG_EVENTS: u64 = 10_000;
+const LAG_SECONDS: u64 = 60;
 const UNPUBLISHED_SECONDS: u64 = 30;
 const OVERDUE_SECONDS: u64 = 120;
 const AWAITING_ORDER_SECONDS: u64 = 600;
@@ -49,8 +50,10 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
             if overview.pinned { "while `stockd mode` pins it" } else { "until Redis has been back for a while" };
         found.push(attention("mode", format!("Deciding in MySQL, which is slower, {until}.")));
     }
-    if let Some(events) = pulse.total_lag().filter(|events| *events > LAG_EVENTS) {
-        found.push(attention("lag", format!("{events} events wait in Kafka. If that keeps growing, check MySQL.")));
+    if let Some(until) = overview.expiry.paused_until {
+        let message =
+            format!("The timer is paused until {until}, so no hold expires. `stockd expiry resume` starts it.");
+        found.push(attention("expiry", message));
     }
     found.extend(waiting(
         overview.unpublished,
@@ -60,6 +63,15 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
         "`stockd doctor` checks the result topic.",
     ));
     found
+}
+
+pub(super) fn of_lag(lag: &[TopicLag], is_catching_up: bool) -> Option<Problem> {
+    let events: u64 = lag.iter().map(|lag| lag.events).sum();
+    let oldest = lag.iter().filter_map(|lag| lag.oldest_seconds).max();
+    let start = if is_catching_up { "Catching up: " } else { "" };
+    let how_long = oldest.map_or(String::new(), |oldest| format!(", the oldest for {}", age(oldest)));
+    let message = format!("{start}{events} events wait in Kafka{how_long}. If that keeps growing, check MySQL.");
+    (is_catching_up || events > LAG_EVENTS || oldest >= Some(LAG_SECONDS)).then(|| attention("lag", message))
 }
 
 pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
@@ -78,7 +90,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
             OVERDUE_SECONDS,
             "overdue_holds",
             "Holds are overdue",
-            "They expire once all earlier events are read, which a producer's open transaction can prevent.",
+            "A pause, a dead letter that may be the payment, or a producer's open transaction can keep them.",
         ),
         waiting(
             backlog.awaiting_order,

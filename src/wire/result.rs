@@ -140,7 +140,7 @@ fn order_fields<S: SerializeStruct>(out: &mut S, entry: &OrderEntry, lines: Line
     out.serialize_field("customer_id", &cart.map(|cart| &cart.customer_id))?;
     out.serialize_field("items", &lines)?;
     out.serialize_field("shortages", &shortages.collect::<Vec<_>>())?;
-    out.serialize_field("expires_at", &entry.expires_at)?;
+    out.serialize_field("expires_at", &order.expires_at)?;
     out.serialize_field("metadata", &cart.and_then(|cart| cart.metadata.as_ref()).map(Verbatim))?;
     out.serialize_field("payment_id", &order.payment.id)?;
     out.serialize_field("payment", &order.payment.details.as_ref().map(Verbatim))

@@ -133,14 +133,14 @@ impl Published<'_> {
             Some(Shortage { line, available: lacking.available })
         };
         let shortages = self.shortages.iter().map(shortage).collect::<Option<_>>()?;
+        let expires_at = parsed::<jiff::Timestamp>(self.expires_at.as_ref())?.map(Into::into);
         Some(OrderEntry {
             id,
-            order: Order { status, version: self.version?, cart: has_items.then_some(cart), payment },
+            order: Order { status, version: self.version?, cart: has_items.then_some(cart), payment, expires_at },
             previous_status,
             reason: parsed(self.reason.as_ref())?,
             effect,
             shortages,
-            expires_at: parsed::<jiff::Timestamp>(self.expires_at.as_ref())?.map(Into::into),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Records that were read together, on their way to being acknowledged.
 
 use crate::{
-    domain::{Event, Offsets, Outcome},
+    domain::{Event, Outcome, Progress, Timestamp},
     kafka::Fetched,
     metrics::Metrics,
     wire::{DeadLetter, Decoder, Invalid, Record},
@@ -9,18 +9,20 @@ use crate::{
 
 pub struct Batch {
     pub events: Vec<Event>,
-    /// One for each event, kept in case it turns out to be a conflict.
-    records: Vec<Record>,
+    /// One for each event, kept in case it turns out to be a conflict, with a moment before it reached Kafka.
+    records: Vec<(Record, Timestamp)>,
     invalid: Vec<DeadLetter>,
     skipped: usize,
+    /// Every record from before this moment was in an earlier batch.
+    pub behind_since: Timestamp,
     /// Where the partitions stand once this batch is handled.
-    pub next: Offsets,
+    pub progress: Progress,
 }
 
 impl Batch {
-    pub fn decode(decoder: &Decoder, Fetched { mut records, next }: Fetched) -> Self {
+    pub fn decode(decoder: &Decoder, Fetched { mut records, behind_since, progress }: Fetched) -> Self {
         let (mut events, mut invalid, mut skipped) = (Vec::with_capacity(records.len()), Vec::new(), 0);
-        records.retain(|record| {
+        records.retain(|(record, _)| {
             let before = events.len();
             match decoder.decode(record) {
                 Ok(Some(action)) => events.push(Event { action, source: Some(record.source.clone()) }),
@@ -29,14 +31,19 @@ impl Batch {
             }
             events.len() > before
         });
-        Self { events, records, invalid, skipped, next }
+        Self { events, records, invalid, skipped, behind_since, progress }
+    }
+
+    /// Each event, with a moment before it reached Kafka, by this machine's clock.
+    pub fn arrivals(&self) -> impl Iterator<Item = (&Event, Timestamp)> {
+        self.events.iter().zip(self.records.iter().map(|(_, arrived_after)| *arrived_after))
     }
 
     pub fn dead_letters(&self, outcomes: &[Outcome]) -> Vec<DeadLetter> {
         let conflicts = outcomes.iter().enumerate().filter_map(|(index, outcome)| {
             let Outcome::Conflict(conflict) = outcome else { return None };
             let cause = Invalid::conflict(*conflict, self.events[index].order_id().cloned());
-            Some(DeadLetter::new(self.records[index].clone(), cause))
+            Some(DeadLetter::new(self.records[index].0.clone(), cause))
         });
         self.invalid.iter().cloned().chain(conflicts).collect()
     }

@@ -1,69 +1,121 @@
 //! Ends holds whose time is up, but only once every payment that may have come in time has been decided.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Worker;
+use super::{Worker, payers::Payers};
 use crate::{
-    domain::{Action, Event, Offsets, Outcome, Step, Timestamp, reached},
+    domain::{Action, Event, Id, Offsets, Step, Timestamp, reached},
     error::Result,
     kafka::Point,
+    ledger::DueHolds,
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-const HOLDS_AT_ONCE: usize = 2000;
+pub const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// Holds that are kept are found anew by every sweep, so a sweep is followed by this many times its search in rest.
+const REST_FACTOR: u32 = 5;
 
-/// Holds with a deadline before `cutoff` may end once the workers have handled the order topics up to `ends`.
+/// Holds that were due at `now` may end once the order topics have been handled up to `ends`.
 pub struct Watermark {
-    cutoff: Timestamp,
+    now: Timestamp,
     ends: Offsets,
+}
+
+/// Which holds were due at a moment, and have no dead letter to keep them.
+pub struct Sweep {
+    cutoff: Timestamp,
+    letters_cutoff: Timestamp,
+    letters: Payers,
+    /// How long it has taken to find them.
+    search: Duration,
 }
 
 pub async fn run(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()> {
     let attempt = || async {
-        if let Some(watermark) = Watermark::note(&worker).await? {
-            while !watermark.expire_if_reached(&worker).await? {
-                tokio::time::sleep(LOOK_EVERY).await;
-            }
+        let Some(watermark) = Watermark::note(&worker).await? else { return Ok(LOOK_EVERY) };
+        while !watermark.is_reached(&worker).await? {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
-        Ok(())
+        watermark.expire(&worker).await
     };
-    while let Some(done) = consumed.run_until_cancelled(worker.health.retrying(attempt)).await {
-        done?;
-        tokio::time::sleep(LOOK_EVERY).await;
+    while let Some(rest) = consumed.run_until_cancelled(worker.health.retrying(attempt)).await {
+        tokio::time::sleep(rest?).await;
     }
     Ok(())
 }
 
 impl Watermark {
-    /// `None` if no hold is due, or if the recovery grace is not over.
+    /// `None` if no hold is due, or if the timer is not running.
     pub async fn note(worker: &Worker) -> Result<Option<Self>> {
         let (ledger, settings) = (worker.engine.ledger(), &worker.settings);
         // The time comes first, so that whatever reached Kafka before it lies before the ends.
-        let now = worker.engine.clock().await?;
-        let cutoff = now - settings.holds.grace;
-        if !ledger.has_holds_due(cutoff).await? {
+        let (asked, now) = (Instant::now(), worker.engine.clock().await?);
+        if !ledger.has_holds_due(now - settings.holds.grace).await? {
             return Ok(None);
         }
         let ends = worker.kafka.offsets_of(settings.topics.orders(), Point::End).await?;
-        let allowed_from = ledger.saw_kafka(settings.holds.recovery_grace).await?;
-        Ok((now >= allowed_from).then_some(Self { cutoff, ends }))
+        let timer = ledger.saw_kafka(settings.holds.recovery_grace, asked.elapsed()).await?;
+        Ok(timer.is_running().then_some(Self { now, ends }))
     }
 
-    /// Returns whether it was reached.
-    pub async fn expire_if_reached(&self, worker: &Worker) -> Result<bool> {
-        let ledger = worker.engine.ledger();
-        if !reached(&ledger.positions().await?.next, &self.ends) {
-            return Ok(false);
+    pub async fn is_reached(&self, worker: &Worker) -> Result<bool> {
+        Ok(reached(&worker.engine.ledger().positions().await?.next, &self.ends))
+    }
+
+    /// Returns how long to rest.
+    pub async fn expire(self, worker: &Worker) -> Result<Duration> {
+        let mut sweep = Sweep::at(self.now, worker).await?;
+        let mut due = sweep.start(worker);
+        while let Some(orders) = sweep.next(&mut due).await? {
+            sweep.expire(orders, worker).await?;
         }
-        loop {
-            let due = ledger.holds_due(self.cutoff, HOLDS_AT_ONCE).await?;
-            let timeouts = Vec::from_iter(due.into_iter().map(|id| Event::from(Action::Order(id, Step::Timeout))));
-            worker.trust_ledger().await?;
-            if !worker.engine.submit(&timeouts).await?.contains(&Outcome::Entry(())) {
-                return Ok(true);
-            }
+        Ok(sweep.rest())
+    }
+}
+
+impl Sweep {
+    pub async fn at(now: Timestamp, worker: &Worker) -> Result<Self> {
+        let (started, holds) = (Instant::now(), &worker.settings.holds);
+        let letters = Payers::in_dead_letters(worker).await?;
+        let (cutoff, letters_cutoff) = (now - holds.grace, now - holds.dead_letter_grace);
+        Ok(Self { cutoff, letters_cutoff, letters, search: started.elapsed() })
+    }
+
+    pub fn is_due(&self, order: &Id, deadline: Timestamp) -> bool {
+        deadline < self.cutoff && (deadline < self.letters_cutoff || !self.letters.contains(order))
+    }
+
+    pub fn start<'a>(&self, worker: &'a Worker) -> DueHolds<'a> {
+        worker.engine.ledger().holds_due(self.cutoff)
+    }
+
+    /// The next of the orders whose holds are due.
+    pub async fn next(&mut self, holds: &mut DueHolds<'_>) -> Result<Option<Vec<Id>>> {
+        let (started, page) = (Instant::now(), holds.next().await?);
+        self.search += started.elapsed();
+        let due = |(order, deadline)| self.is_due(&order, deadline).then_some(order);
+        Ok(page.map(|page| page.into_iter().filter_map(due).collect()))
+    }
+
+    pub fn timeout(&self, order: Id) -> Event {
+        Action::Order(order, Step::Expire(self.cutoff)).into()
+    }
+
+    /// Ends their holds, unless the timer has been paused meanwhile.
+    pub async fn expire(&self, orders: Vec<Id>, worker: &Worker) -> Result<()> {
+        if orders.is_empty() || worker.engine.ledger().timer().await?.paused_until.is_some() {
+            return Ok(());
         }
+        worker.trust_ledger().await?;
+        worker.engine.submit(&Vec::from_iter(orders.into_iter().map(|order| self.timeout(order)))).await.map(drop)
+    }
+
+    /// How long until the next sweep.
+    pub fn rest(&self) -> Duration {
+        LOOK_EVERY.max(self.search * REST_FACTOR)
     }
 }

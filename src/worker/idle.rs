@@ -22,8 +22,10 @@ async fn is_idle(worker: &Worker) -> Result<bool> {
     if !reached(&ledger.positions().await?.next, &ends) {
         return Ok(false);
     }
-    if let Some(watermark) = Watermark::note(worker).await? {
-        watermark.expire_if_reached(worker).await?;
+    if let Some(watermark) = Watermark::note(worker).await?
+        && watermark.is_reached(worker).await?
+    {
+        watermark.expire(worker).await?;
     }
     Ok(worker.engine.state().await?.head().seq <= ledger.published().await?)
 }

@@ -1,23 +1,25 @@
-//! `stockd run`. Every worker consumes its share of the partitions and watches the servers; the one that has the turn
-//! also publishes results and expires holds.
+//! `stockd run`. Every worker watches the servers. The one that leads does the pool's work, and the rest stand by.
 
 mod batch;
+mod catch_up;
 mod consume;
 mod dead_letters;
 mod expire;
 mod fallback;
 mod idle;
+mod lead;
+mod payers;
 mod publish;
 mod reconcile;
 mod session;
-mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::task::JoinSet;
+use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    domain::Partition,
     engine::Engine,
     error::{Error, Result, Server},
     health::Health,
@@ -39,6 +41,8 @@ pub struct Worker {
     pub health: Arc<Health>,
     pub metrics: Arc<Metrics>,
     decoder: Arc<Decoder>,
+    /// Those of the input, when Kafka was last asked.
+    partitions: watch::Sender<Vec<Partition>>,
     /// The count of MySQL's failures when the ledger was last compared with the result topic.
     witnessed: tokio::sync::Mutex<Option<u64>>,
 }
@@ -56,8 +60,8 @@ impl Worker {
             }
             kafka.partitions(settings.topics.all()).await?;
             let (settings, kafka, health, metrics) = (settings.clone(), kafka.clone(), health.clone(), metrics.clone());
-            let worker =
-                Self { settings, engine, kafka, health, metrics, decoder: decoder.clone(), witnessed: None.into() };
+            let (decoder, partitions, witnessed) = (decoder.clone(), watch::Sender::default(), None.into());
+            let worker = Self { settings, engine, kafka, health, metrics, decoder, partitions, witnessed };
             worker.trust_ledger().await.map(|()| Arc::new(worker))
         };
         let mut backoff = Backoff::default();
@@ -72,7 +76,6 @@ impl Worker {
 
     /// Runs until `shutdown`, and then finishes the work in flight.
     pub async fn run(self: Arc<Self>, until_idle: bool, shutdown: CancellationToken) -> Result<()> {
-        let consumed = CancellationToken::new();
         let mut watchers = JoinSet::new();
         watchers.spawn(fallback::watch_redis(self.clone()));
         watchers.spawn(self.clone().watch_kafka());
@@ -80,8 +83,7 @@ impl Worker {
             watchers.spawn(idle::shut_down_when_idle(self.clone(), shutdown.clone()));
         }
         let mut work = JoinSet::new();
-        work.spawn(consume::run(self.clone(), shutdown.clone(), consumed.clone()));
-        work.spawn(turn::run(self.clone(), consumed));
+        work.spawn(lead::run(self.clone(), shutdown.clone()));
 
         let overdue = async {
             shutdown.cancelled().await;
@@ -117,9 +119,13 @@ impl Worker {
     /// librdkafka waits out an outage in silence, so this is what notices one.
     async fn watch_kafka(self: Arc<Self>) -> Result<()> {
         let probe = || async {
-            self.kafka.offsets_of(self.settings.topics.orders(), Point::End).await?;
+            let ends = self.kafka.offsets_of(self.settings.topics.inputs(), Point::End).await?;
             self.health.answered(Server::Kafka);
-            self.engine.ledger().saw_kafka(self.settings.holds.recovery_grace).await
+            self.partitions.send_replace(ends.into_keys().collect());
+            if self.metrics.leading.get() == 1 {
+                self.engine.ledger().saw_kafka(self.settings.holds.recovery_grace, Duration::ZERO).await?;
+            }
+            Ok(())
         };
         loop {
             self.health.retrying(probe).await?;

@@ -1,22 +1,22 @@
-//! Handles one assignment of partitions. Deciding runs ahead of acknowledging, so that many batches share a commit.
+//! Handles the input from given positions on. Deciding runs ahead of acknowledging, so that many batches share a commit.
 //!
 //! A batch is kept until it is acknowledged. After any failure, all that are kept are decided again, in order.
 
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, batch::Batch, dead_letters::DeadLetters};
+use super::{Worker, batch::Batch, catch_up::CatchUp, dead_letters::DeadLetters};
 use crate::{
-    domain::{Offsets, Outcome},
+    domain::{Outcome, Progress},
     engine::Ticket,
     error::{Error, Result},
-    kafka::{Membership, Reader},
+    kafka::Reader,
     ledger::Committed,
     retry::Backoff,
 };
@@ -26,14 +26,15 @@ use crate::{
 const MAX_AHEAD: usize = 32;
 /// After a crash, about this much is read again, and found to be repeats.
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
+/// When the partitions were read changes even in an idle pool, so it is saved less often.
+const READ_TIMES_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Session<'a> {
     worker: &'a Worker,
-    membership: &'a Membership,
     finish: &'a CancellationToken,
     unacknowledged: Mutex<VecDeque<Arc<Batch>>>,
-    /// The latest positions that are not yet in MySQL.
-    unsaved: Mutex<Option<(Offsets, Committed)>>,
+    /// The last batch that was, and the commit that covers it.
+    acknowledged: Mutex<Option<(Arc<Batch>, Committed)>>,
 }
 
 struct Decided {
@@ -45,21 +46,16 @@ struct Decided {
 
 impl<'a> Session<'a> {
     /// Ends once `finish` is cancelled and the work in flight is done, or when the reader fails.
-    pub async fn run(
-        worker: &'a Worker,
-        membership: &'a Membership,
-        from: &Offsets,
-        finish: &'a CancellationToken,
-    ) -> Result<()> {
+    pub async fn run(worker: &'a Worker, from: &Progress, finish: &'a CancellationToken) -> Result<()> {
         let decoder = worker.decoder.clone();
-        let mut reader = worker.kafka.read(from, move |fetched| Batch::decode(&decoder, fetched))?;
+        let mut reader = worker.kafka.follow(from, move |fetched| Batch::decode(&decoder, fetched))?;
         let mut dead_letters = DeadLetters::new(worker);
-        tracing::info!(partitions = from.len(), "reading partitions");
+        tracing::info!(partitions = from.next.len(), "reading partitions");
 
-        let session = Self { worker, membership, finish, unacknowledged: Mutex::default(), unsaved: Mutex::default() };
-        let mut backoff = Backoff::default();
+        let session = Self { worker, finish, unacknowledged: Mutex::default(), acknowledged: Mutex::default() };
+        let (mut catch_up, mut backoff) = (CatchUp::new(worker), Backoff::default());
         loop {
-            match session.pipeline(&mut reader, &mut dead_letters).await {
+            match session.pipeline(&mut reader, &mut catch_up, &mut dead_letters).await {
                 Ok(reader_failure) => return reader_failure.map_or(Ok(()), Err),
                 Err(error) => worker.health.bear(error)?,
             }
@@ -69,15 +65,25 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn pipeline(&self, reader: &mut Reader<Batch>, dead_letters: &mut DeadLetters<'_>) -> Result<Option<Error>> {
+    async fn pipeline(
+        &self,
+        reader: &mut Reader<Batch>,
+        catch_up: &mut CatchUp<'_>,
+        dead_letters: &mut DeadLetters<'_>,
+    ) -> Result<Option<Error>> {
         let (sender, receiver) = mpsc::channel(MAX_AHEAD);
         let drained = CancellationToken::new();
         let acknowledge = async { self.acknowledge(receiver, dead_letters).await.map(|()| drained.cancel()) };
-        Ok(tokio::try_join!(self.decide(reader, sender), acknowledge, self.checkpoint(&drained))?.0)
+        Ok(tokio::try_join!(self.decide(reader, catch_up, sender), acknowledge, self.checkpoint(&drained))?.0)
     }
 
     /// Returns the reader's error, if that is what ended it.
-    async fn decide(&self, reader: &mut Reader<Batch>, decided: mpsc::Sender<Decided>) -> Result<Option<Error>> {
+    async fn decide(
+        &self,
+        reader: &mut Reader<Batch>,
+        catch_up: &mut CatchUp<'_>,
+        decided: mpsc::Sender<Decided>,
+    ) -> Result<Option<Error>> {
         let mut again = self.unacknowledged.lock().unwrap().clone();
         let mut ticket = None;
         while let Ok(slot) = decided.reserve().await {
@@ -88,7 +94,9 @@ impl<'a> Session<'a> {
                     ended => return Ok(ended.and_then(Result::err)),
                 },
             };
-            let events = Vec::from_iter(&batch.events);
+            let Some(prepared) = self.finish.run_until_cancelled(catch_up.prepare(&batch, ticket)).await else { break };
+            let prepared = prepared?;
+            let events = Vec::from_iter(prepared.iter().map(|event| &**event));
             let mut outcomes = Vec::with_capacity(events.len());
             while outcomes.len() < events.len() {
                 self.worker.trust_ledger().await?;
@@ -96,7 +104,10 @@ impl<'a> Session<'a> {
                 outcomes.extend(part.outcomes);
                 ticket = Some(part.ticket);
             }
-            slot.send(Decided { batch, outcomes, ticket });
+            // Those with no source are the timer's.
+            let own = events.iter().zip(outcomes).filter(|(event, _)| event.source.is_some());
+            let outcomes = own.map(|(_, outcome)| outcome).collect();
+            slot.send(Decided { batch: batch.clone(), outcomes, ticket });
         }
         Ok(None)
     }
@@ -123,22 +134,29 @@ impl<'a> Session<'a> {
                 dead_letters.send(batch.dead_letters(&outcomes)).await?;
                 batch.count(&outcomes, metrics);
                 self.unacknowledged.lock().unwrap().pop_front();
-                *self.unsaved.lock().unwrap() = Some((batch.next.clone(), committed));
+                *self.acknowledged.lock().unwrap() = Some((batch, committed));
             }
         }
         Ok(())
     }
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
+        let ledger = self.worker.engine.ledger();
+        let (mut saved, mut times_due) = (None, Instant::now());
         loop {
-            let last = drained.run_until_cancelled(tokio::time::sleep(CHECKPOINT_EVERY)).await.is_none();
-            let unsaved = self.unsaved.lock().unwrap().clone();
-            if let Some(saved) = unsaved {
-                self.worker.engine.ledger().advance(&saved.0, saved.1).await?;
-                self.membership.report(&saved.0);
-                self.unsaved.lock().unwrap().take_if(|unsaved| *unsaved == saved);
+            let is_last = drained.run_until_cancelled(tokio::time::sleep(CHECKPOINT_EVERY)).await.is_none();
+            let acknowledged = self.acknowledged.lock().unwrap().clone();
+            if let Some((batch, committed)) = acknowledged {
+                if saved.as_ref() != Some(&batch.progress.next) {
+                    ledger.advance(&batch.progress.next, committed).await?;
+                    saved = Some(batch.progress.next.clone());
+                }
+                if is_last || Instant::now() >= times_due {
+                    ledger.note_read_times(&batch.progress).await?;
+                    times_due = Instant::now() + READ_TIMES_EVERY;
+                }
             }
-            if last {
+            if is_last {
                 return Ok(());
             }
         }

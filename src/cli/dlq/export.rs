@@ -31,16 +31,13 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let filter = LetterFilter::try_from(args.filters)?;
     let engine = open(settings).await?;
-    let (topics, total) = super::topics(engine.ledger(), &filter, settings).await?;
-    let bar = (!io::stdout().is_terminal()).then(|| output::progress("exporting", Some(total)));
-    for topic in topics {
-        let mut pages = engine.ledger().letters(&filter, &topic).await?;
-        while let Some(page) = pages.next().await? {
-            for KeptLetter { id, time, letter } in &page {
-                output::json(&Exported::new(*id, *time, letter))?;
-            }
-            bar.iter().for_each(|bar| bar.inc(page.len() as u64));
+    let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
+    let bar = (!io::stdout().is_terminal()).then(|| output::progress("exporting", Some(pages.remaining() as u64)));
+    while let Some(page) = pages.next().await? {
+        for KeptLetter { id, time, letter } in &page {
+            output::json(&Exported::new(*id, *time, letter))?;
         }
+        bar.iter().for_each(|bar| bar.inc(page.len() as u64));
     }
     Ok(ExitCode::SUCCESS)
 }

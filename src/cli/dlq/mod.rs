@@ -8,13 +8,12 @@ mod redrive;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use compact_str::CompactString;
 
 use super::{choice::one_of, replay::Period};
 use crate::{
     domain::Id,
     error::Error,
-    ledger::{Ledger, LetterFilter, LetterState},
+    ledger::{LetterFilter, LetterState},
     settings::Settings,
     wire::Code,
 };
@@ -72,12 +71,4 @@ impl TryFrom<Filters> for LetterFilter {
         let (from, before) = period.times()?;
         Ok(Self { state, ids, codes, topics, orders, cause, from, before })
     }
-}
-
-/// The topics that have such dead letters, in the order of an order's life, and how many there are in all.
-async fn topics(ledger: &Ledger, filter: &LetterFilter, settings: &Settings) -> Result<(Vec<CompactString>, u64)> {
-    let mut topics = ledger.letter_topics(filter).await?;
-    topics.sort_by_key(|(topic, _)| settings.topics.inputs().take_while(|input| input != topic).count());
-    let total = topics.iter().map(|(_, count)| count).sum();
-    Ok((topics.into_iter().map(|(topic, _)| topic).collect(), total))
 }

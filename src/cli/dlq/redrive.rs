@@ -31,14 +31,11 @@ pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Resul
     let (filter, decoder) = (LetterFilter::try_from(filters)?, Decoder::new(settings)?);
     let engine = deciding.open(settings).await?;
     let mut replay = deciding.start(&engine);
-    let (topics, total) = super::topics(engine.ledger(), &filter, settings).await?;
-    let bar = output::progress("redriving", Some(total));
-    for topic in topics {
-        let mut pages = engine.ledger().letters(&filter, &topic).await?;
-        while let Some(page) = pages.next().await? {
-            bar.inc(page.len() as u64);
-            replay.batch(page.into_iter().map(|letter| Candidate::of_letter(letter, &decoder)).collect()).await?;
-        }
+    let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
+    let bar = output::progress("redriving", Some(pages.remaining() as u64));
+    while let Some(page) = pages.next().await? {
+        bar.inc(page.len() as u64);
+        replay.batch(page.into_iter().map(|letter| Candidate::of_letter(letter, &decoder)).collect()).await?;
     }
     drop(bar);
     let tally = replay.finish();

@@ -95,14 +95,11 @@ async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Res
         None => Window::by_offsets(&kafka, engine.ledger(), &args.offsets).await?,
     };
 
-    // Topic by topic, so that stock arrives before its orders, and an order before its payment.
-    let bar = output::progress("replaying", Some(window.size()));
-    for (from, to) in topics.iter().filter_map(|topic| window.of_topic(topic)) {
-        let mut scan = kafka.scan(&from, &to)?;
-        while let Some(records) = scan.next().await? {
-            replay.batch(records.iter().map(|record| Candidate::of_record(record, decoder)).collect()).await?;
-            bar.inc(records.len() as u64);
-        }
+    let (bar, (from, to)) = (output::progress("replaying", Some(window.size())), window.bounds());
+    let mut scan = kafka.scan(&from, &to)?;
+    while let Some(records) = scan.next().await? {
+        replay.batch(records.iter().map(|record| Candidate::of_record(record, decoder)).collect()).await?;
+        bar.inc(records.len() as u64);
     }
     drop(bar);
     Report { tally: replay.finish(), window }.print(args.deciding.json)?;

@@ -11,7 +11,7 @@ fn tea() -> Item {
 
 fn created(units: i64) -> Step {
     let lines = Lines::sum(vec![Line { item: tea(), quantity: Quantity::new(units).unwrap() }]).unwrap();
-    Step::Created { cart: Cart { lines, ..Cart::default() }, hold: Duration::from_secs(1) }
+    Step::Created { cart: Cart { lines, ..Cart::default() }, hold: Duration::from_secs(1), since: None }
 }
 
 fn step(name: &str) -> Step {
@@ -25,6 +25,8 @@ fn step(name: &str) -> Step {
         "cancelled" => Step::Cancelled { restock: true },
         "written-off" => Step::Cancelled { restock: false },
         "timeout" => Step::Timeout,
+        "timer" => Step::Expire(Timestamp(2_001)),
+        "early-timer" => Step::Expire(Timestamp(2_000)),
         other => panic!("no step {other}"),
     }
 }
@@ -46,7 +48,7 @@ fn play(steps: &str) -> String {
             Outcome::Entry(decision) => {
                 let (after, entry) = (books.levels[&tea()], decision.order().unwrap());
                 let deadline = (decision.kind() == "stock.reserved").then_some(Timestamp(2_000));
-                assert_eq!(entry.expires_at, deadline, "{steps}");
+                assert_eq!(entry.order.expires_at, deadline, "{steps}");
                 let mut words = vec![decision.kind().replace("stock.", "")];
                 words.extend(entry.reason.map(|reason| <&str>::from(reason).into()));
                 let moves = [("held", after.reserved - before.reserved), ("sold", before.on_hand - after.on_hand)];
@@ -98,6 +100,10 @@ fn shortages_write_offs_and_conflicts() {
         ("recorded, then paid", "timeout created paid", "confirmed sold+2"),
         ("not restocked", "created paid written-off", "refund_due cancelled"),
         ("a hold is freed regardless", "created written-off", "released cancelled held-2"),
+        ("the timer ends a hold that is due", "created timer", "expired timeout held-2"),
+        ("but not one that is running", "created early-timer", "-"),
+        ("nor a sale", "created paid timer", "-"),
+        ("and makes no order", "timer", "-"),
         ("other items", "created created-otherwise", "Conflict(Items)"),
         ("another payment", "paid paid-otherwise", "Conflict(Payment)"),
         ("no id to differ", "paid paid-without-id", "-"),

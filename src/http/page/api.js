@@ -10,13 +10,15 @@
  * @property {"ok" | "attention" | "down"} health
  * @property {Problem[]} problems
  * @property {{name: string, up: boolean}[]} servers
- * @property {{topic: string, events: number}[] | null} lag
+ * @property {{topic: string, events: number, oldest_seconds: number | null}[] | null} lag
+ * @property {boolean | null} catching_up
  * @property {{memory_bytes: number, connections: number} | null} redis
  * @property {"redis" | "mysql"} [mode]
  * @property {number} [epoch]
  * @property {string | null} [stop]
  * @property {number} [entries]
  * @property {number} [open_holds]
+ * @property {{paused_until: string | null, recovery_grace_until: string | null}} [expiry]
  * @property {Pile} [overdue_holds]
  * @property {Pile} [unpublished]
  * @property {Pile} [awaiting_order]

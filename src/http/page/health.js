@@ -1,6 +1,6 @@
 // The verdict, the servers and the pool's figures.
 
-import { age, byId, count, html, show } from "./dom.js";
+import { age, byId, clock, count, html, show } from "./dom.js";
 
 /** @import { Status } from "./api.js" */
 
@@ -19,14 +19,15 @@ export function showVerdict(tone, headline, lines) {
 /** @param {Status} status */
 export function showStatus(status) {
   const allWell = { severity: "ok", message: "Deciding in Redis, recording in MySQL and publishing to Kafka." };
-  const headline = status.stop ? "Stopped" : HEADLINES[status.health];
+  const isCatchingUp = status.catching_up && status.health !== "down";
+  const headline = status.stop ? "Stopped" : isCatchingUp ? "Catching up" : HEADLINES[status.health];
   showVerdict(status.health, headline, status.problems.length > 0 ? status.problems : [allWell]);
   show("pool", `pool ${status.pool}`);
   byId("pool").hidden = false;
   show("servers", ...status.servers.map((server) => serverCard(server, status)));
   show("tiles", ...tiles(status));
-  const topics = status.lag?.map(({ topic, events }) =>
-    html("div", {}, html("dt", {}, topic), html("dd", {}, count(events))),
+  const topics = status.lag?.map(({ topic, events, oldest_seconds: oldest }) =>
+    html("div", {}, html("dt", {}, topic), html("dd", {}, count(events), oldest ? `, oldest ${age(oldest)}` : "")),
   );
   show("topics", ...(topics ?? [html("dt", {}, "Unknown while Kafka or MySQL is away.")]));
 }
@@ -45,6 +46,13 @@ function serverCard({ name, up }, { mode, redis }) {
 }
 
 /** @param {Status} status */
+function timerRemark({ expiry }) {
+  if (expiry?.paused_until) return `timer paused until ${clock(Date.parse(expiry.paused_until))}`;
+  if (expiry?.recovery_grace_until) return `recovery grace until ${clock(Date.parse(expiry.recovery_grace_until))}`;
+  return undefined;
+}
+
+/** @param {Status} status */
 function tiles(status) {
   /** @param {string} label @param {number | undefined} figure @param {string} note */
   const tile = (label, figure, note, worrying = false, more = false) =>
@@ -57,18 +65,18 @@ function tiles(status) {
     );
   /**
    * @param {string} label @param {"overdue_holds" | "unpublished" | "awaiting_order" | "open_dead_letters"} subject
-   * @param {string} whenEmpty
+   * @param {string} whenEmpty @param {string} [remark] is said whether or not it is empty
    */
-  const pile = (label, subject, whenEmpty) => {
+  const pile = (label, subject, whenEmpty, remark) => {
     const oldest = status[subject]?.oldest_seconds ?? null;
     const worrying = status.problems.some((problem) => problem.subject === subject);
-    const note = oldest === null ? whenEmpty : `oldest ${age(oldest)}`;
+    const note = remark ?? (oldest === null ? whenEmpty : `oldest ${age(oldest)}`);
     return tile(label, status[subject]?.count, note, worrying, status[subject]?.more);
   };
   return [
     tile("Ledger entries", status.entries, `epoch ${status.epoch}`),
     tile("Open holds", status.open_holds, "waiting for payment"),
-    pile("Overdue holds", "overdue_holds", "expiry is on time"),
+    pile("Overdue holds", "overdue_holds", "expiry is on time", timerRemark(status)),
     pile("Unpublished results", "unpublished", "all are out"),
     pile("Paid, never created", "awaiting_order", "none waiting"),
     pile("Open dead letters", "open_dead_letters", "none to review"),

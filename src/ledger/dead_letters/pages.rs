@@ -1,15 +1,14 @@
 //! Finding dead letters, and reading them a page at a time.
 
-use std::ops::RangeInclusive;
-
-use compact_str::CompactString;
+use std::collections::VecDeque;
 
 use super::LetterState;
 use crate::{
-    domain::{Id, Source, Timestamp},
+    domain::{HashMap, Id, Source, Timestamp},
     error::Result,
     ledger::{
         Ledger,
+        audit::AUDIT_TIMEOUT,
         database::Columns,
         sql::{Fixed, List, Sql, sql},
     },
@@ -19,6 +18,9 @@ use crate::{
 const PAGE_LETTERS: usize = 2000;
 const PAGE_BYTES: usize = 4 << 20;
 const TIME: Fixed = Fixed("COALESCE(source_ms, recorded_ms)");
+const RECORD: Fixed = Fixed("record_key, record_value, record_headers");
+const SIZE: Fixed =
+    Fixed("COALESCE(LENGTH(record_key), 0) + COALESCE(LENGTH(record_value), 0) + LENGTH(record_headers)");
 
 /// Which dead letters are meant. An empty list allows any.
 pub struct LetterFilter {
@@ -41,37 +43,55 @@ pub struct KeptLetter {
     pub letter: DeadLetter,
 }
 
-/// Reads dead letters a page at a time, oldest first. Those that arrive meanwhile are left out, so it always ends.
+/// Reads dead letters a page at a time. Those that arrive meanwhile are left out, so it always ends.
 pub struct LetterPages<'a> {
     ledger: &'a Ledger,
-    condition: Sql,
     record: Fixed,
-    ids: RangeInclusive<u64>,
-    /// MySQL sends every row asked for, even those that there is no room to keep, so this follows their size.
-    limit: usize,
+    /// The id and size of each that is still to come.
+    unread: VecDeque<(u64, usize)>,
 }
 
 impl Ledger {
-    /// The dead letters with their causes and sources, but with no keys, values or headers.
+    /// The dead letters with their causes and sources, but with no keys, values or headers, as they were set aside.
     pub async fn letter_causes(&self, filter: &LetterFilter) -> Result<LetterPages<'_>> {
-        self.letter_pages(self.matching(filter), Fixed("NULL, NULL, '[]'")).await
+        let query = sql!("SELECT id, 0 FROM stockd_dead_letters WHERE ? ORDER BY id", self.matching(filter));
+        self.letter_pages(query, Fixed("NULL, NULL, '[]'")).await
     }
 
-    /// One topic's dead letters, whole.
-    pub async fn letters(&self, filter: &LetterFilter, topic: &str) -> Result<LetterPages<'_>> {
-        let condition = sql!("? AND source_topic = ?", self.matching(filter), topic);
-        self.letter_pages(condition, Fixed("record_key, record_value, record_headers")).await
+    /// The dead letters, whole, in the order in which workers decide records: by time, each partition in its own
+    /// order, and within a millisecond in the order of `topics`.
+    pub async fn letters(&self, filter: &LetterFilter, topics: &[&str]) -> Result<LetterPages<'_>> {
+        let query = sql!(
+            "SELECT id, size FROM ( \
+               SELECT id, ? AS size, FIELD(source_topic, ?) AS place, source_partition, source_offset, \
+                 MAX(?) OVER (PARTITION BY source_topic, source_partition ORDER BY source_offset) AS time \
+               FROM stockd_dead_letters WHERE ?) letters \
+             ORDER BY time, place, source_partition, source_offset",
+            SIZE,
+            List(topics),
+            TIME,
+            self.matching(filter)
+        );
+        self.letter_pages(query, RECORD).await
     }
 
-    async fn letter_pages(&self, condition: Sql, record: Fixed) -> Result<LetterPages<'_>> {
-        let last = self.database.row(sql!("SELECT COALESCE(MAX(id), 0) FROM stockd_dead_letters"), |row| row.parsed());
-        Ok(LetterPages { ledger: self, condition, record, ids: 1..=last.await?, limit: 16 })
+    /// The open dead letters of these topics that name an order, whole.
+    pub async fn letters_of_orders(&self, topics: &[&str]) -> Result<LetterPages<'_>> {
+        let query = sql!(
+            "SELECT id, ? FROM stockd_dead_letters FORCE INDEX (by_state) \
+             WHERE pool_id = ? AND state = 'open' AND order_id IS NOT NULL AND source_topic IN (?)",
+            SIZE,
+            self.pool,
+            List(topics)
+        );
+        self.letter_pages(if topics.is_empty() { Sql::default() } else { query }, RECORD).await
     }
 
-    /// The topics that the dead letters came from, each with their number.
-    pub async fn letter_topics(&self, filter: &LetterFilter) -> Result<Vec<(CompactString, u64)>> {
-        let query = "SELECT source_topic, COUNT(*) FROM stockd_dead_letters WHERE ? GROUP BY source_topic ORDER BY 1";
-        self.database.rows(sql!(query, self.matching(filter)), |row| Some((row.text()?.into(), row.parsed()?))).await
+    async fn letter_pages(&self, ids_and_sizes: Sql, record: Fixed) -> Result<LetterPages<'_>> {
+        let mut connection = self.database.connect().await?;
+        connection.timeout = AUDIT_TIMEOUT;
+        let unread = connection.rows(ids_and_sizes, |row| Some((row.parsed()?, row.parsed()?))).await?;
+        Ok(LetterPages { ledger: self, record, unread: unread.into() })
     }
 
     fn matching(&self, filter: &LetterFilter) -> Sql {
@@ -91,23 +111,29 @@ impl Ledger {
 }
 
 impl LetterPages<'_> {
+    pub fn remaining(&self) -> usize {
+        self.unread.len()
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<KeptLetter>>> {
+        let (mut ids, mut bytes) = (Vec::new(), 0);
+        while let Some((id, size)) = self.unread.pop_front_if(|_| ids.len() < PAGE_LETTERS && bytes < PAGE_BYTES) {
+            ids.push(id);
+            bytes += size;
+        }
+        if ids.is_empty() {
+            return Ok(None);
+        }
         let query = sql!(
             "SELECT id, ?, code, message, order_id, source_topic, source_partition, source_offset, source_ms, \
-             truncated, ? FROM stockd_dead_letters FORCE INDEX (by_state) \
-             WHERE ? AND id BETWEEN ? AND ? ORDER BY id LIMIT ?",
+             truncated, ? FROM stockd_dead_letters FORCE INDEX (PRIMARY) WHERE id IN (?)",
             TIME,
             self.record,
-            self.condition,
-            *self.ids.start(),
-            *self.ids.end(),
-            self.limit
+            List(&ids)
         );
-        let (page, _) = self.ledger.database.connect().await?.rows_up_to(PAGE_BYTES, query, read).await?;
-        let Some(last) = page.last() else { return Ok(None) };
-        self.ids = last.id + 1..=*self.ids.end();
-        self.limit = PAGE_LETTERS.min(2 * page.len());
-        Ok(Some(page))
+        let found = self.ledger.database.rows(query, read).await?;
+        let mut found: HashMap<_, _> = found.into_iter().map(|letter| (letter.id, letter)).collect();
+        Ok(Some(ids.iter().filter_map(|id| found.remove(id)).collect()))
     }
 }
 

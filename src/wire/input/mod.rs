@@ -29,7 +29,7 @@ use self::{
 };
 use super::Record;
 use crate::{
-    domain::Action,
+    domain::{Action, Id, Step},
     error::{Error, Result},
     settings::Settings,
 };
@@ -72,13 +72,31 @@ impl Decoder {
         if topic == self.stock_topic {
             return frame::open(value, |json| self.change(&ChangeFields::parse(json)?));
         }
-        let kind = self.typed_topics.iter().find(|(name, _)| name == topic).map(|(_, kind)| *kind);
-        let outside = self.shape.outside(record);
+        let (kind, outside) = (self.kind_of_topic(topic), self.shape.outside(record));
         frame::open(value, |json| self.order(json, outside, kind)).or_else(|invalid| {
             // A record that a header marks as ignored need not even be JSON.
             let ignored = kind.is_none() && matches!(self.type_name(outside.get(Field::Type)), Ok(None));
             if ignored { Ok(None) } else { Err(invalid) }
         })
+    }
+
+    /// The order that a record pays, or may have been meant to. `named` is the one that it is known to be about.
+    pub fn payer(&self, record: &Record, named: Option<&Id>) -> Option<Id> {
+        let named = match self.decode(record) {
+            Ok(Some(Action::Order(id, Step::Paid(_)))) => return Some(id),
+            Ok(_) => return None,
+            Err(invalid) => invalid.order_id.or_else(|| named.cloned())?,
+        };
+        let own_kind = |json: &str| {
+            self.shape.read(json, self.shape.outside(record), |event| self.kind(event.found.get(Field::Type)))
+        };
+        let kind = self.kind_of_topic(&record.source.topic);
+        let kind = kind.or_else(|| frame::open(record.value.as_ref()?, own_kind).ok()?);
+        kind.is_none_or(|kind| kind == Kind::Paid).then_some(named)
+    }
+
+    fn kind_of_topic(&self, topic: &str) -> Option<Kind> {
+        self.typed_topics.iter().find(|(name, _)| name == topic).map(|(_, kind)| *kind)
     }
 
     /// Reads an event that came from no topic. It names its own type, and may be a stock change.

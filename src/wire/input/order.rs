@@ -73,7 +73,8 @@ impl OrderReader {
             metadata: self.optional(found, Field::Metadata, Value::opaque)?,
         };
         let seconds = self.optional(found, Field::HoldSeconds, |value| value.whole(1..=MAX_HOLD.as_secs() as i64))?;
-        Ok(Step::Created { cart, hold: seconds.map_or(self.hold, |seconds| Duration::from_secs(seconds as u64)) })
+        let hold = seconds.map_or(self.hold, |seconds| Duration::from_secs(seconds as u64));
+        Ok(Step::Created { cart, hold, since: None })
     }
 
     fn paid(&self, found: &Found<'_>) -> Result<Step, Invalid> {

@@ -43,7 +43,7 @@ fn summary(decoded: Decoded) -> String {
     let words: Vec<Option<String>> = match decoded {
         Ok(None) => vec![Some("skipped".into())],
         Err(invalid) => vec![Some(format!("{}: {}", invalid.code, invalid.message))],
-        Ok(Some(Action::Order(id, Step::Created { cart, hold }))) => {
+        Ok(Some(Action::Order(id, Step::Created { cart, hold, .. }))) => {
             let lines: Vec<_> =
                 cart.lines.iter().map(|line| format!("{} {}", line.quantity.get(), line.item)).collect();
             vec![
@@ -62,7 +62,7 @@ fn summary(decoded: Decoded) -> String {
         Ok(Some(Action::Order(id, Step::Cancelled { restock }))) => {
             vec![Some(format!("cancelled {id} restock={restock}"))]
         }
-        Ok(Some(Action::Order(id, Step::Timeout))) => vec![Some(format!("timeout {id}"))],
+        Ok(Some(Action::Order(id, Step::Timeout | Step::Expire(_)))) => vec![Some(format!("timeout {id}"))],
         Ok(Some(Action::Change(change) | Action::Create(change))) => vec![
             Some(match change.amount {
                 Amount::Set(units) => format!("{}: set {} to {units}", change.id, change.item),

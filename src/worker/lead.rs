@@ -1,0 +1,101 @@
+//! One worker at a time leads the pool, under a lease: it reads all input, publishes results and expires holds.
+//!
+//! The lease gives the input one order, and saves double work. The books do not depend on it: of two workers that
+//! believe that they lead, the second to decide a record finds a repeat, and results are sent twice.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Worker, consume, expire, publish::Publisher, reconcile};
+use crate::{
+    domain::Hash,
+    error::{Result, Server},
+};
+
+/// A leader that is dead, frozen or cut off from MySQL keeps the lease this long.
+const LENGTH: Duration = Duration::from_secs(3);
+const RENEW_EVERY: Duration = Duration::from_millis(250);
+/// A worker that a server has failed for this long leaves the lease to any other.
+const GIVE_WAY_AFTER: Duration = Duration::from_secs(3);
+
+struct Lease {
+    worker: Arc<Worker>,
+    holder: Hash,
+    publisher: Arc<Publisher>,
+}
+
+/// Ends after `shutdown`, once this worker's decisions are published or are another worker's to publish.
+pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
+    let lease = Lease { holder: Hash::random(), publisher: Arc::new(Publisher::new(worker.clone())), worker };
+    let Worker { health, metrics, .. } = &*lease.worker;
+    let mut is_announced = false;
+    while !shutdown.is_cancelled() {
+        match lease.renew().await {
+            Ok(Some(published)) => {
+                let led = lease.lead(published, &shutdown).await;
+                metrics.leading.set(0);
+                led.or_else(|error| health.bear(error))?;
+                is_announced = false;
+            }
+            Ok(None) if is_announced => {}
+            Ok(None) => {
+                tracing::info!("standing by while another worker is reading partitions");
+                is_announced = true;
+            }
+            Err(error) => health.bear(error)?,
+        }
+        shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
+    }
+    Ok(())
+}
+
+impl Lease {
+    /// Returns how far results are published, if the lease is this worker's.
+    async fn renew(&self) -> Result<Option<u64>> {
+        let Worker { health, engine, .. } = &*self.worker;
+        let is_needed = |server: &Server| *server != Server::Redis || engine.may_need_redis();
+        if health.failing_for(GIVE_WAY_AFTER).iter().any(is_needed) {
+            // It leads only for as long as no fitter worker wants to.
+            return self.claim(Duration::ZERO, LENGTH).await;
+        }
+        self.claim(LENGTH, Duration::ZERO).await
+    }
+
+    async fn claim(&self, length: Duration, vacant: Duration) -> Result<Option<u64>> {
+        self.worker.engine.ledger().claim_lease(self.holder, length, vacant, self.publisher.published()).await
+    }
+
+    /// Returns when the work is finished, or another worker has the lease.
+    async fn lead(&self, published: u64, shutdown: &CancellationToken) -> Result<()> {
+        self.worker.engine.ledger().start_read_times().await?;
+        self.worker.metrics.leading.set(1);
+        tracing::info!("leading the pool");
+
+        let consumed = CancellationToken::new();
+        let (mut work, mut duties) = (JoinSet::new(), JoinSet::new());
+        work.spawn(consume::run(self.worker.clone(), shutdown.clone(), consumed.clone()));
+        work.spawn(self.publisher.clone().run(published, consumed.clone()));
+        duties.spawn(self.publisher.clone().keep_marks());
+        duties.spawn(expire::run(self.worker.clone(), consumed));
+        duties.spawn(reconcile::run(self.worker.clone()));
+        loop {
+            let ended = tokio::select! {
+                Some(ended) = work.join_next() => ended,
+                Some(ended) = duties.join_next() => ended,
+                () = tokio::time::sleep(RENEW_EVERY) => Ok(Ok(())),
+            };
+            ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
+            if work.is_empty() {
+                return self.claim(Duration::ZERO, Duration::ZERO).await.map(drop);
+            }
+            match self.renew().await {
+                Ok(Some(_)) => {}
+                Ok(None) => return Ok(()),
+                // MySQL may be away for all, and then nobody else leads either.
+                Err(error) => self.worker.health.bear(error)?,
+            }
+        }
+    }
+}

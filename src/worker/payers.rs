@@ -1,0 +1,78 @@
+//! Orders whose payment may have come, but has not been decided: it waits in Kafka, or is a dead letter.
+
+use fastbloom::BloomFilter;
+use foldhash::quality::RandomState;
+
+use super::Worker;
+use crate::{
+    domain::{Id, Offsets},
+    error::Result,
+    kafka::{Point, Scan},
+};
+
+/// This makes about one order in ten thousand million pass for a payer, and one in a thousand at ten million payers.
+const BITS_EACH: usize = 48;
+const MAX_BITS: usize = 20 << 23;
+const HASHES: u32 = 16;
+/// Room for the payments that come while a backlog is decided.
+const NEWCOMERS: usize = 200_000;
+
+/// A set in bounded memory. It may hold an order that was never added, which only keeps a hold for longer.
+pub struct Payers(BloomFilter<RandomState>);
+
+/// The payers among the records that workers have yet to handle.
+pub struct Lookahead {
+    pub payers: Payers,
+    /// A transaction that is open may yet be committed, so this also reads those.
+    tail: Scan,
+}
+
+impl Payers {
+    fn with_room_for(count: usize) -> Self {
+        let bits = (count.max(1000) * BITS_EACH).min(MAX_BITS);
+        Self(BloomFilter::with_num_bits(bits).hasher(RandomState::default()).hashes(HASHES))
+    }
+
+    pub fn contains(&self, order: &Id) -> bool {
+        self.0.contains(order)
+    }
+
+    pub async fn in_dead_letters(worker: &Worker) -> Result<Self> {
+        let topics = Vec::from_iter(worker.settings.topics.payments());
+        let mut letters = worker.engine.ledger().letters_of_orders(&topics).await?;
+        let mut payers = Self::with_room_for(letters.remaining());
+        while let Some(page) = letters.next().await? {
+            let letters = page.iter().map(|kept| &kept.letter);
+            let named =
+                letters.filter_map(|letter| worker.decoder.payer(&letter.record, letter.cause.order_id.as_ref()));
+            payers.0.extend(named);
+        }
+        Ok(payers)
+    }
+
+    async fn add_all(&mut self, scan: &mut Scan, worker: &Worker) -> Result<()> {
+        while let Some(records) = scan.next().await? {
+            self.0.extend(records.iter().filter_map(|record| worker.decoder.payer(record, None)));
+        }
+        Ok(())
+    }
+}
+
+impl Lookahead {
+    /// Reads the backlog once. It starts from MySQL's positions, as what is in flight may yet be voided.
+    pub async fn start(worker: &Worker) -> Result<Self> {
+        let handled = worker.engine.ledger().positions().await?.next;
+        let ends = worker.kafka.offsets_of(worker.settings.topics.payments(), Point::Stable).await?;
+        let from: Offsets = ends.keys().map(|at| (at.clone(), handled.get(at).copied().unwrap_or(0))).collect();
+        let waiting: u64 = ends.iter().map(|(partition, end)| end.abs_diff(from[partition])).sum();
+        let mut payers = Payers::with_room_for(waiting as usize + NEWCOMERS);
+        payers.add_all(&mut worker.kafka.scan(&from, &ends)?, worker).await?;
+        Ok(Self { payers, tail: worker.kafka.tail(&ends)? })
+    }
+
+    /// Afterwards it knows of all that had reached Kafka when this was called.
+    pub async fn read_on(&mut self, worker: &Worker) -> Result<()> {
+        self.tail.extend_to(worker.kafka.offsets_of(worker.settings.topics.payments(), Point::End).await?);
+        self.payers.add_all(&mut self.tail, worker).await
+    }
+}
