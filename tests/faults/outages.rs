@@ -1,19 +1,19 @@
-//! A worker outlasts a server that is away, and the other workers outlast a frozen one.
+//! A worker outlasts a server that is away, and one that cannot decide gives way.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use sqlx::{Connection, MySqlConnection};
 
 use crate::sale::Sale;
-use crate::servers::{Kafka, Mysql, Proxy, heavy_turn};
-use crate::support::pool::Pool;
+use crate::servers::{Kafka, Link, Mysql, Proxy, Redis, heavy_turn};
+use crate::support::pool::{Pool, variable};
 use crate::support::process::Worker;
 use crate::support::servers::Servers;
 use crate::support::{block_on, wait_until};
 
-/// Longer than the group's session and than any hold, and time for many retries.
+/// Longer than the lease and than any hold, and time for many retries.
 const OUTAGE: Duration = Duration::from_secs(8);
 
 /// The worker's log lines, without the first `skip`.
@@ -36,7 +36,7 @@ fn assert_complains_once(log: &[Value], server: &str) {
 // In these tests, the checker rejects any dead letter that the load itself did not deserve.
 
 #[test]
-fn a_worker_stays_in_the_group_while_mysql_is_down() {
+fn a_worker_keeps_its_place_while_mysql_is_down() {
     let _turn = heavy_turn();
     let mut mysql = Mysql::start();
     let pool = Pool::on(Servers { mysql: mysql.url(), ..Servers::shared() }, "mysql-down");
@@ -90,12 +90,12 @@ fn a_worker_gives_up_on_mysql_connections_that_went_silent() {
     sale.finish(&pool, [worker]);
 }
 
-/// Freezes one of two workers while both queue for the pool's row, which it is then given.
+/// Freezes the leader while it queues for the pool's row, which it is then given.
 fn freeze_holding_the_lock(pool: &Pool, worker: &mut Worker) {
     let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
     block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
-    let waiting = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE '%FOR UPDATE'";
-    wait_until("both workers to wait for the row", || pool.database.rows(waiting).len() >= 2);
+    let waiting = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT (SELECT%FOR UPDATE%'";
+    wait_until("the leader to wait for the row", || !pool.database.rows(waiting).is_empty());
     worker.freeze();
     block_on(session.close()).unwrap();
 }
@@ -103,14 +103,62 @@ fn freeze_holding_the_lock(pool: &Pool, worker: &mut Worker) {
 #[test]
 fn a_frozen_worker_does_not_block_the_other() {
     let pool = Sale::prepare(Pool::new("frozen"));
-    let mut workers = [pool.worker(), pool.worker()];
+    let mut workers = [pool.leader(), pool.worker()];
     let sale = Sale::start(&pool);
 
-    // One of the two has the publisher's turn when it freezes.
+    // The second takes over from the first, and the first takes over again.
     for worker in &mut workers {
         freeze_holding_the_lock(&pool, worker);
         sale.wait_until_flowing();
         worker.thaw();
     }
     sale.finish(&pool, workers);
+}
+
+/// The leader reaches one server by `route`, which then goes silent. The other worker reaches it directly.
+#[track_caller]
+fn assert_gives_way(pool: Pool, setting: &str, by_route: &str, route: &Proxy) {
+    let pool = Sale::prepare(pool.with("fallback.after", "never"));
+    let mut command = pool.command(&["run"]);
+    command.env(variable(setting), by_route);
+    let mut cut_off = pool.spawn(command);
+    cut_off.wait_for_log("leading the pool");
+    let (healthy, sale) = (pool.worker(), Sale::start(&pool));
+
+    let cut = Instant::now();
+    route.set(Link::BlackHole);
+    wait_until("the healthy worker to lead", || healthy.is_leading());
+    assert!(cut.elapsed() < Duration::from_secs(15), "it led only after {:?}", cut.elapsed());
+    sale.wait_until_flowing();
+    route.set(Link::Healthy);
+    wait_until("the other to stand by", || !cut_off.is_leading());
+    sale.finish(&pool, [cut_off, healthy]);
+}
+
+#[test]
+fn a_leader_that_is_cut_off_from_mysql_gives_way() {
+    let pool = Pool::new("mysql-cut");
+    let route = Proxy::to(url::Url::parse(&pool.database.url).unwrap().port().unwrap());
+    let url = route.reroute(&pool.database.url);
+    assert_gives_way(pool, "mysql.url", &url, &route);
+}
+
+#[test]
+fn a_leader_that_is_cut_off_from_redis_gives_way() {
+    let redis = Redis::start();
+    let route = Proxy::to(redis.port);
+    assert_gives_way(
+        Pool::new("redis-cut").with("redis.url", &redis.url()),
+        "redis.url",
+        &route.reroute(&redis.url()),
+        &route,
+    );
+}
+
+#[test]
+fn a_leader_that_is_cut_off_from_kafka_gives_way() {
+    let _turn = heavy_turn();
+    let kafka = Kafka::start();
+    let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "kafka-cut");
+    assert_gives_way(pool, "kafka.brokers", &kafka.proxied_brokers(), &kafka.proxy);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::site::Site;
 use crate::support::events::{created, paid};
 use crate::support::pool::Pool;
-use crate::support::wait_until;
+use crate::support::{now, wait_until};
 
 /// Each series, without the label that all of them have.
 fn scrape(site: &Site, pool: &Pool) -> BTreeMap<String, f64> {
@@ -44,6 +44,9 @@ fn metrics_count_a_sale_and_cover_the_alerts_and_the_manual() {
         (r#"stockd_mode{mode="mysql"}"#, 0),
         (r#"stockd_server_up{server="kafka"}"#, 1),
         ("stockd_ready", 1),
+        ("stockd_leading", 1),
+        ("stockd_catching_up", 0),
+        ("stockd_expiry_paused_until_seconds", 0),
         (&lag, 0),
     ] {
         wait_until(&format!("{series} to be {want}"), || scrape(&site, &pool).get(series) == Some(&want.into()));
@@ -53,6 +56,10 @@ fn metrics_count_a_sale_and_cover_the_alerts_and_the_manual() {
         assert!(all[series] > 0.0, "{series}");
     }
     assert!(all.keys().all(|series| !series.contains("TEA") && !series.contains("A1")), "{all:?}");
+
+    pool.ok(&["expiry", "pause", "--for", "1h"]);
+    let pause_left = || scrape(&site, &pool)["stockd_expiry_paused_until_seconds"] as i64 - now() / 1000;
+    wait_until("the pause to show", || (3_500..=3_600).contains(&pause_left()));
 
     let served = Vec::from_iter(all.keys().map(|series| series.split('{').next().unwrap()));
     let names = |text: &'static str| {

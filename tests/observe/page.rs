@@ -48,6 +48,10 @@ fn the_page_follows_a_sale_and_keeps_markup_as_text() {
     browser.wait_for_text("#headline", "Needs attention");
     assert_eq!(browser.text("#problems code"), "stockd dlq list");
 
+    pool.ok(&["expiry", "pause", "--for", "1h"]);
+    browser.wait_for_text("#tiles", "timer paused until");
+    browser.wait_for_text("#problems", "stockd expiry resume");
+
     assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
     let foreign =
         "performance.getEntriesByType('resource').filter(file => !file.name.startsWith(location.href)).length";

@@ -122,6 +122,9 @@ fn trade(pool: &Pool) {
         "mode mysql",
         "stock adjust TEA 1",
         "mode auto",
+        "expiry pause --for 1h",
+        "expiry resume",
+        "dlq redrive",
     ] {
         pool.ok(&Vec::from_iter(command.split(' ')));
     }

@@ -2,13 +2,15 @@
 
 use rdkafka::producer::{FutureProducer, Producer};
 use serde_json::{Value, json};
+use sqlx::{Connection, MySqlConnection};
 
+use crate::browser::Browser;
 use crate::servers::Link;
-use crate::site::proxy_mysql;
+use crate::site::{Site, proxy_mysql};
 use crate::support::events::{With, cancelled, created, paid};
 use crate::support::kafka::deliver;
 use crate::support::pool::Pool;
-use crate::support::{PATIENCE, wait_for, wait_until};
+use crate::support::{PATIENCE, block_on, now, wait_for, wait_until};
 
 fn status(pool: &Pool) -> Value {
     pool.ok(&["status", "--json"]).json()
@@ -67,6 +69,34 @@ fn status_counts_what_waits() {
     ] {
         assert!(table.contains(row), "no {row:?} in\n{table}");
     }
+}
+
+#[test]
+fn ten_events_that_have_waited_an_hour_are_trouble() {
+    let pool = Pool::new("old-lag").init();
+    let hour_ago = now() - 3_600_000;
+    pool.kafka.send((0..10).map(|number| pool.record(&paid(&format!("A{number}"))).at(hour_ago + number * 60_000)));
+    let waiting = status(&pool);
+    let oldest = |status: &Value| {
+        Vec::from_iter(status["lag"].as_array().unwrap().iter().filter_map(|lag| lag["oldest_seconds"].as_u64()))
+    };
+    assert!(matches!(oldest(&waiting)[..], [3_600..3_700]), "{waiting}");
+    assert_eq!((subjects(&waiting), &waiting["catching_up"]), (vec!["worker_running", "lag"], &json!(false)));
+    assert!(pool.ok(&["status"]).stdout.contains("10 events wait in Kafka, the oldest for 6"));
+
+    // A worker that finds the pool's row locked stays behind.
+    let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
+    block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
+    let site = Site::open(&pool);
+    let metric = format!("stockd_lag_oldest_seconds{{pool=\"{}\",topic=\"{}\"}} 36", pool.name, pool.topics.paid);
+    wait_until("the pool to be catching up", || site.get("/v1/status").json()["catching_up"] == true);
+    wait_until("the metric", || site.get("/metrics").body.contains(&metric));
+    assert!(pool.ok(&["status"]).stdout.contains("Catching up: 10 events"));
+    Browser::open(&format!("http://{}/", site.address)).wait_for_text("#topics", "10, oldest 6");
+
+    block_on(session.close()).unwrap();
+    let caught_up = wait_for("the lag to end", || Some(status(&pool)).filter(|status| oldest(status).is_empty()));
+    assert_eq!((&caught_up["health"], &caught_up["catching_up"]), (&json!("ok"), &json!(false)));
 }
 
 #[test]

@@ -72,28 +72,31 @@ fn redis_lost_its_data() {
 
 #[test]
 fn the_workers_were_down_for_hours() {
-    let pool = Pool::new("runbook-down").with("holds.grace", "1s").with("holds.recovery_grace", "1s").init();
+    let pool = Pool::new("runbook-down").with("holds.grace", "0s").with("holds.duration", "1s").init();
     let mut steps = Steps::of("The workers were down for hours");
-    // Moving the deadlines back stands in for the hours.
-    let go_down = || {
+    // Holds of a second stand in for the hours, and the pause keeps them until the workers are down.
+    let go_down = |overdue: u64| {
+        pool.ok(&["expiry", "pause", "--for", "1h"]);
         pool.drain();
-        pool.database.rows("UPDATE stockd_statuses SET due_ms = due_ms - 3 * 3600000 WHERE due_ms > 0");
+        pool.ok(&["expiry", "resume"]);
+        wait_until("the holds to fall due", || report(&pool, "status")["overdue_holds"]["count"] == overdue);
     };
     pool.stock("TEA", 3);
     pool.send_in_order([created("pays", "TEA", 1), created("leaves", "TEA", 1), created("greedy", "TEA", 9)]);
-    go_down();
+    go_down(2);
     pool.send([paid("pays"), paid("greedy"), paid("stranger")]);
 
     steps.follow(&pool, &["overdue holds 2", "paid 3"]);
     let worker = pool.worker();
     pool.wait_for_status("leaves", "expired");
+    pool.drain();
     steps.follow(&pool, &["overdue holds 0", "paid 0"]);
     steps.follow(&pool, &["greedy refund_due", "stranger awaiting_order"]);
     assert_eq!(pool.status("pays").as_deref(), Some("confirmed"));
     worker.stop();
 
     pool.send([created("unlucky", "TEA", 2)]);
-    go_down();
+    go_down(1);
     pool.kafka.send([pool.record(&paid("unlucky")).on_partition(0)]);
     pool.kafka.delete_before(&pool.topics.paid, 0, pool.kafka.end_offsets(&pool.topics.paid)[0]);
     assert!(pool.run(&["run"]).expect_code(1).stderr.contains("stopped"));
@@ -107,6 +110,14 @@ fn the_workers_were_down_for_hours() {
     pool.drain();
     assert_eq!(pool.level("TEA"), Level { on_hand: 0, reserved: 0, sold: 3 });
     pool.audit().unwrap();
+}
+
+#[test]
+fn payments_cannot_reach_kafka() {
+    let pool = Pool::new("runbook-pause").init();
+    let mut steps = Steps::of("Payments cannot reach Kafka");
+    steps.follow(&pool, &["The timer is paused until", "expiry paused until"]);
+    steps.follow(&pool, &["The timer is running."]);
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub struct Record {
     /// When sending, `None` leaves the choice to Java's partitioner.
     pub partition: Option<i32>,
     pub offset: i64,
+    /// Unix milliseconds. When sending, `None` is now, and -1 is no timestamp.
+    pub timestamp: Option<i64>,
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
     pub headers: Vec<(String, Vec<u8>)>,
@@ -40,6 +42,10 @@ impl Record {
 
     pub fn on_partition(self, partition: i32) -> Self {
         Self { partition: Some(partition), ..self }
+    }
+
+    pub fn at(self, timestamp: i64) -> Self {
+        Self { timestamp: Some(timestamp), ..self }
     }
 
     pub fn with_header(mut self, name: &str, value: impl Into<Vec<u8>>) -> Self {
@@ -67,7 +73,7 @@ impl Record {
             key: self.key.as_ref(),
             payload: self.value.as_ref(),
             headers: (!self.headers.is_empty()).then(|| self.headers.iter().fold(OwnedHeaders::new(), add)),
-            timestamp: None,
+            timestamp: self.timestamp,
         }
     }
 }
@@ -79,6 +85,7 @@ impl From<&BorrowedMessage<'_>> for Record {
             topic: message.topic().to_owned(),
             partition: Some(message.partition()),
             offset: message.offset(),
+            timestamp: message.timestamp().to_millis(),
             key: message.key().map(Vec::from),
             value: message.payload().map(Vec::from),
             headers: headers.map(|header| (header.key.to_owned(), header.value.unwrap_or_default().into())).collect(),

@@ -56,6 +56,8 @@ pub struct Pool {
     pub kafka: Kafka,
     pub database: Database,
     pub dir: TempDir,
+    /// What the processes started from now on run.
+    pub binary: PathBuf,
     variables: BTreeMap<String, String>,
     logs: Mutex<Vec<PathBuf>>,
 }
@@ -93,7 +95,17 @@ impl Pool {
         let settings = settings.into_iter().chain(topics.by_setting());
         let variables = settings.map(|(setting, value)| (variable(setting), value.to_owned())).collect();
         let (kafka, dir) = (Kafka::new(&servers.kafka), TempDir::new().unwrap());
-        Self { name, servers, topics, kafka, database, dir, variables, logs: Mutex::default() }
+        Self {
+            name,
+            servers,
+            topics,
+            kafka,
+            database,
+            dir,
+            binary: process::binary(),
+            variables,
+            logs: Mutex::default(),
+        }
     }
 
     /// Adds a setting, such as `("holds.duration", "2s")`.
@@ -114,7 +126,7 @@ impl Pool {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = process::stockd();
+        let mut command = process::command_of(&self.binary);
         command.args(args).envs(&self.variables).current_dir(self.dir.path());
         command
     }
@@ -145,6 +157,14 @@ impl Pool {
     pub fn worker(&self) -> Worker {
         let mut worker = self.spawn(self.command(&["run"]));
         worker.wait_for_log("worker is ready");
+        worker
+    }
+
+    /// Starts a worker and waits until it leads.
+    #[track_caller]
+    pub fn leader(&self) -> Worker {
+        let mut worker = self.worker();
+        worker.wait_for_log("leading the pool");
         worker
     }
 

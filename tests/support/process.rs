@@ -10,11 +10,29 @@ use serde_json::Value;
 
 use super::{wait_for, wait_until};
 
-/// The binary, with none of the caller's own `STOCKD_` variables.
-pub fn stockd() -> Command {
+/// The binary under test: the checkout's, unless `TEST_BINARY` names another.
+pub fn binary() -> PathBuf {
     // Cargo gives the path to tests and benchmarks. An example runs from a directory beside the binary.
     let beside_example = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("stockd");
-    let mut command = Command::new(option_env!("CARGO_BIN_EXE_stockd").map_or_else(beside_example, PathBuf::from));
+    let own = || option_env!("CARGO_BIN_EXE_stockd").map_or_else(beside_example, PathBuf::from);
+    std::env::var_os("TEST_BINARY").map_or_else(own, PathBuf::from)
+}
+
+/// Builds the binary of a commit.
+pub fn binary_of(commit: &str) -> PathBuf {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/build-commit");
+    let built = Command::new(script).arg(commit).stderr(Stdio::inherit()).output().unwrap();
+    assert!(built.status.success(), "{commit} could not be built");
+    String::from_utf8(built.stdout).unwrap().trim_end().into()
+}
+
+pub fn stockd() -> Command {
+    command_of(&binary())
+}
+
+/// A binary, with none of the caller's own `STOCKD_` variables.
+pub fn command_of(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STOCKD_")) {
         command.env_remove(name);
     }
@@ -74,6 +92,12 @@ impl Worker {
             assert!(logged || exit.is_none(), "the worker ended ({exit:?}) without logging {text:?}");
             logged
         });
+    }
+
+    /// Whether it last said that it leads.
+    pub fn is_leading(&self) -> bool {
+        let logs = self.logs();
+        logs.rfind("leading the pool") > logs.rfind("standing by")
     }
 
     /// `None` while it runs.

@@ -89,9 +89,7 @@ fn mysql_rather_than_the_group_says_where_to_resume() {
     worker.stop();
 
     pool.send_in_order([paid("A1")]);
-    wait_until("the empty group to take an offset", || {
-        group.commit(&at(2), rdkafka::consumer::CommitMode::Sync).is_ok()
-    });
+    wait_until("the group to take an offset", || group.commit(&at(2), rdkafka::consumer::CommitMode::Sync).is_ok());
     pool.drain();
     assert_eq!(pool.level("TEA"), Level { on_hand: 9, reserved: 0, sold: 1 });
 }

@@ -45,10 +45,7 @@ fn assert_sold_out(pool: &Pool, units: u64, buyers: u64) {
 #[test]
 fn three_workers_hold_exactly_a_thousand_units_for_twenty_thousand_buyers() {
     let pool = open_sale("three-workers", 1_000);
-    let mut workers = [pool.worker(), pool.worker(), pool.worker()];
-    for worker in &mut workers {
-        worker.wait_for_log("reading partitions");
-    }
+    let _workers = [pool.worker(), pool.worker(), pool.worker()];
     pool.send(buyers(0..20_000));
     wait_for_results(&pool, 1 + 20_000);
     assert_sold_out(&pool, 1_000, 20_000);
@@ -99,7 +96,7 @@ fn workers_joining_and_leaving_decide_every_buyer_once() {
     for wave in 0..4 {
         let mut newer = pool.spawn(pool.command(&["run"]));
         start_wave(&pool, wave);
-        newer.wait_for_log("reading partitions");
+        newer.wait_for_log("worker is ready");
         std::mem::replace(&mut older, newer).stop();
     }
     wait_for_results(&pool, 1 + 4 * WAVE);

@@ -6,7 +6,8 @@ use sqlx::{Connection, MySqlConnection};
 use super::rig::{FALLBACK_AFTER_MS, Rig};
 use crate::sale::{HOT_SKU, Sale};
 use crate::servers::Link;
-use crate::support::{block_on, wait_for};
+use crate::support::pool::variable;
+use crate::support::{block_on, now, wait_for};
 
 pub struct Fault {
     pub name: &'static str,
@@ -15,11 +16,13 @@ pub struct Fault {
     pub inject: fn(&mut Rig, &Sale),
 }
 
-pub static FAULTS: [Fault; 18] = [
-    Fault { name: "worker killed", in_long_run: 9, inject: kill_worker },
-    Fault { name: "worker frozen briefly", in_long_run: 9, inject: |rig, _| freeze_worker(rig, 300..1_500) },
-    Fault { name: "worker frozen until evicted", in_long_run: 3, inject: |rig, _| freeze_worker(rig, 7_000..8_000) },
-    Fault { name: "worker added, another stopped", in_long_run: 9, inject: replace_worker },
+pub static FAULTS: [Fault; 20] = [
+    Fault { name: "leader killed", in_long_run: 9, inject: kill_worker },
+    Fault { name: "leader frozen briefly", in_long_run: 9, inject: |rig, _| freeze_worker(rig, 300..1_500) },
+    Fault { name: "leader frozen until replaced", in_long_run: 6, inject: |rig, _| freeze_worker(rig, 4_000..7_000) },
+    Fault { name: "worker added, leader stopped", in_long_run: 9, inject: replace_worker },
+    Fault { name: "all workers down", in_long_run: 6, inject: keep_workers_down },
+    Fault { name: "timer paused", in_long_run: 3, inject: pause_timer },
     Fault { name: "Redis emptied", in_long_run: 27, inject: |rig, _| rig.redis.run("FLUSHALL") },
     Fault { name: "Redis emptied while commits stall", in_long_run: 18, inject: empty_redis_while_commits_stall },
     Fault { name: "Redis restarted from an old snapshot", in_long_run: 21, inject: restart_redis_from_snapshot },
@@ -37,24 +40,41 @@ pub static FAULTS: [Fault; 18] = [
 ];
 
 fn kill_worker(rig: &mut Rig, _: &Sale) {
-    let place = rig.any_place();
+    let place = rig.leader();
     rig.workers.remove(place).kill();
     rig.workers.insert(place, rig.new_worker(place));
     rig.workers[place].wait_for_log("worker is ready");
 }
 
 fn freeze_worker(rig: &mut Rig, milliseconds: std::ops::Range<u64>) {
-    let place = rig.any_place();
+    let place = rig.leader();
     rig.workers[place].freeze();
     rig.linger(milliseconds);
     rig.workers[place].thaw();
 }
 
 fn replace_worker(rig: &mut Rig, _: &Sale) {
-    let place = rig.any_place();
+    let place = rig.leader();
     let mut added = rig.new_worker(place);
-    added.wait_for_log("reading partitions");
+    added.wait_for_log("worker is ready");
     std::mem::replace(&mut rig.workers[place], added).stop();
+}
+
+/// For longer than any hold, so that carts lapse as they wait.
+fn keep_workers_down(rig: &mut Rig, sale: &Sale) {
+    rig.workers.clear();
+    let start = now();
+    rig.linger(4_000..6_000);
+    sale.timeline().outages.push(start..now());
+    rig.workers = (0..3).map(|place| rig.new_worker(place)).collect();
+}
+
+fn pause_timer(rig: &mut Rig, sale: &Sale) {
+    rig.pool.ok(&["expiry", "pause", "--for", "1h"]);
+    let start = now();
+    rig.linger(1_500..2_500);
+    sale.timeline().pauses.push(start..now());
+    rig.pool.ok(&["expiry", "resume"]);
 }
 
 /// Runs `fault` while MySQL serves reads but no writes, so that Redis holds decisions which are not yet durable.
@@ -86,14 +106,26 @@ fn fail_over_to_lagging_replica(rig: &mut Rig, _: &Sale) {
     rig.fail_over();
 }
 
-/// Both sides go on from one head, so different records carry the same `seq` numbers.
+/// The leader and a command go on from one head, so different records carry the same `seq` numbers.
 fn split_redis(rig: &mut Rig, _: &Sale) {
     rig.spare_redis.follow(&rig.redis);
+    let (id, mut delivery) = (format!("split-{}", rig.rng.u64(..)), None);
+    let other_side = (rig.leader() + 1) % 2;
+    let mut command = rig.pool.command(&["stock", "adjust", HOT_SKU, "1", "--id", &id]);
+    command.env(variable("redis.url"), rig.spare_redis.url());
     while_commits_stall(rig, |rig| {
         rig.spare_redis.run("REPLICAOF NO ONE");
-        rig.redis_routes[1].point_at(rig.spare_redis.port);
-        rig.linger(100..300);
+        rig.redis_routes[other_side].point_at(rig.spare_redis.port);
+        delivery = Some(rig.pool.spawn(command));
+        rig.linger(300..600);
     });
+    // It may give up, but it may not report a change that the ledger lacks.
+    if delivery.unwrap().wait().code == Some(0) {
+        assert_eq!(
+            rig.pool.database.rows(&format!("SELECT seq FROM stockd_changes WHERE change_id = '{id}'")).len(),
+            1
+        );
+    }
     rig.linger(500..1_000);
     if rig.rng.bool() { rig.fail_over() } else { rig.route_all_to_redis() }
 }

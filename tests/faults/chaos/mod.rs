@@ -9,8 +9,9 @@ mod rig;
 use fastrand::Rng;
 
 use crate::fallback::wait_for_mode;
-use crate::sale::{Sale, now};
+use crate::sale::Sale;
 use crate::servers::heavy_turn;
+use crate::support::now;
 use fault::{FAULTS, Fault};
 use rig::Rig;
 

@@ -10,6 +10,7 @@ use crate::servers::{Kafka, Mysql, Proxy, Redis};
 use crate::support::pool::{Pool, variable};
 use crate::support::process::Worker;
 use crate::support::servers::Servers;
+use crate::support::wait_for;
 
 pub const FALLBACK_AFTER_MS: u64 = 2_000;
 
@@ -46,7 +47,7 @@ impl Rig {
         let (pool, workers) = (Sale::prepare(pool), Vec::new());
         let mut rig = Self { workers, pool, redis_routes, mysql_route, redis, spare_redis, mysql, kafka, rng };
         rig.workers = (0..3).map(|place| rig.new_worker(place)).collect();
-        rig.workers.iter_mut().for_each(|worker| worker.wait_for_log("reading partitions"));
+        rig.workers.iter_mut().for_each(|worker| worker.wait_for_log("worker is ready"));
         rig
     }
 
@@ -56,8 +57,12 @@ impl Rig {
         self.pool.spawn(command)
     }
 
-    pub fn any_place(&mut self) -> usize {
-        self.rng.usize(..self.workers.len())
+    /// The place of the worker that leads.
+    pub fn leader(&self) -> usize {
+        wait_for("one leader", || {
+            let leaders = Vec::from_iter((0..self.workers.len()).filter(|place| self.workers[*place].is_leading()));
+            (leaders.len() == 1).then(|| leaders[0])
+        })
     }
 
     /// Lets a fault last.

@@ -28,7 +28,7 @@ impl History {
                 orders: rows("order_id, status, version", "stock_orders", ""),
                 levels: rows("sku, location, on_hand, reserved, sold, available", "stock_levels", ""),
             },
-            grace_ms: 0,
+            ..Self::default()
         }
     }
 }
@@ -41,7 +41,7 @@ fn records<T>(pool: &Pool, topic: &str, convert: impl Fn(&Record) -> T) -> Vec<T
 
 fn input(record: &Record) -> Input {
     let source = Source { topic: record.topic.clone(), partition: record.partition.unwrap(), offset: record.offset };
-    Input { source, value: record.text().to_owned(), acknowledged_at: None }
+    Input { source, value: record.text().to_owned(), timestamp: record.timestamp.unwrap(), acknowledged_at: None }
 }
 
 fn dead_letter(record: &Record) -> DeadLetter {

@@ -8,9 +8,12 @@ mod deliveries;
 mod entry;
 mod event;
 mod model;
+mod outage;
 mod replay;
 mod tables;
 mod tests;
+
+use std::ops::Range;
 
 pub use entry::{Entry, Source};
 pub use tables::Tables;
@@ -19,6 +22,7 @@ pub use tables::Tables;
 pub struct Input {
     pub source: Source,
     pub value: String,
+    pub timestamp: i64,
     /// When the sender heard that Kafka had the record, in Unix milliseconds.
     pub acknowledged_at: Option<i64>,
 }
@@ -38,6 +42,10 @@ pub struct History {
     pub dead_letters: Vec<DeadLetter>,
     pub tables: Tables,
     pub grace_ms: i64,
+    pub dead_letter_grace_ms: i64,
+    /// When no worker ran, and when the timer was paused.
+    pub outages: Vec<Range<i64>>,
+    pub pauses: Vec<Range<i64>>,
 }
 
 impl History {
@@ -45,6 +53,7 @@ impl History {
     pub fn check(&self) -> anyhow::Result<Vec<Entry>> {
         let ledger = deliveries::ledger(&self.results)?;
         let model = replay::replay(self, &ledger)?;
+        outage::check(self, &ledger)?;
         self.tables.agree_with(&ledger, &model)?;
         Ok(ledger)
     }

@@ -59,7 +59,7 @@ impl<'a> Replay<'a> {
             (Some(source), _) => {
                 let input = self.read_up_to(source)?;
                 let event = Event::parse(&input.value).ok().context("an invalid record was decided")?;
-                self.note_deadline(&event, entry)?;
+                self.note_deadline(input, &event, entry)?;
                 self.model.apply(&event)
             }
             (None, Some(order)) => self.expire(order, entry)?,
@@ -103,11 +103,12 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    fn note_deadline(&mut self, event: &Event, entry: &Entry) -> Result<()> {
+    fn note_deadline(&mut self, input: &Input, event: &Event, entry: &Entry) -> Result<()> {
         match (event, entry.expires_at, entry.decision.status == Some(Status::Reserved)) {
             (Event::Created(created), Some(deadline), true) => {
-                let asked = created.hold_seconds.map(|seconds| entry.decided_at + seconds * 1000);
-                ensure!(asked.is_none_or(|asked| asked == deadline), "the hold is not as long as was asked");
+                let start = created.hold_seconds.map_or(entry.decided_at, |seconds| deadline - seconds * 1000);
+                let has_lapsed = start >= input.timestamp && deadline + self.grace_ms < entry.decided_at;
+                ensure!(start == entry.decided_at || has_lapsed, "the hold is not as long as was asked");
                 self.deadlines.insert(created.order_id.clone(), deadline);
             }
             (_, None, false) => {}

@@ -44,8 +44,12 @@ fn honest() -> History {
         json!({"type": "order.paid", "order_id": "A"}),
     ];
     let acknowledged_at = Some(DEADLINE_MS + GRACE_MS + 1);
-    let input =
-        |(offset, event): (i64, &Value)| Input { source: source(offset), value: event.to_string(), acknowledged_at };
+    let input = |(offset, event): (i64, &Value)| Input {
+        source: source(offset),
+        value: event.to_string(),
+        timestamp: 0,
+        acknowledged_at,
+    };
     let counted = json!({"type": "stock.changed", "change_id": "count", "sku": "TEA", "location": "default",
         "request": {"on_hand": 1}, "on_hand": 1, "on_hand_delta": 1});
     let rejected = json!({"type": "stock.rejected", "order_id": "B", "version": 1, "status": "rejected",
@@ -85,6 +89,7 @@ fn honest() -> History {
             levels: rows(&["TEA|default|0|0|1|0"]),
         },
         grace_ms: GRACE_MS,
+        ..History::default()
     }
 }
 
@@ -96,7 +101,7 @@ fn accepts_an_honest_history() {
 #[test]
 fn rejects_doctored_histories() {
     type Doctor = fn(&mut History);
-    let cases: [(&str, Doctor); 16] = [
+    let cases: [(&str, Doctor); 21] = [
         (r#"type is "stock.reserved", not "stock.rejected""#, |h| h.results[2] = hold(3, 4, "B")),
         ("lost or overtaken event: in/0@5", |h| drop(h.results.remove(4))),
         ("lost or overtaken event: in/0@2", |h| h.inputs[2].value = created("C", 1).to_string()),
@@ -109,6 +114,28 @@ fn rejects_doctored_histories() {
         ("out of version order", |h| h.results.swap(3, 4)),
         ("in/0@1 was decided twice", |h| h.results.push(hold(6, 1, "C"))),
         ("which paid in time", |h| h.inputs[5].acknowledged_at = Some(DEADLINE_MS + GRACE_MS)),
+        ("in/0@1 overtook in/0@4", |h| h.inputs[1].timestamp = 4_000),
+        ("in/0@1 overtook in/0@4", |h| {
+            h.inputs[1].timestamp = 1;
+            h.outages.push(0..4_000);
+        }),
+        ("in/0@4 was refused units that lapsed holds had", |h| {
+            h.inputs.pop();
+            h.results.drain(4..);
+            h.outages.push(0..4_000);
+        }),
+        ("despite its dead letter", |h| {
+            let (source, value) =
+                (source(6), json!({"type": "order.paid", "order_id": "A", "payment_id": []}).to_string());
+            h.dead_letters.push(DeadLetter {
+                source: source.clone(),
+                code: "invalid_field".to_owned(),
+                value: value.clone(),
+            });
+            h.inputs.push(Input { source, value, timestamp: 0, acknowledged_at: Some(DEADLINE_MS) });
+            h.dead_letter_grace_ms = 1_001;
+        }),
+        ("while it was paused", |h| h.pauses.push(1_000..4_000)),
         ("stock_ledger disagrees", |h| h.tables.ledger.push("6|r6|stock.released|B".to_owned())),
         ("stock_movements disagrees", |h| drop(h.tables.movements.pop())),
         ("stock_orders disagrees", |h| h.tables.orders[0] = "A|expired|2".to_owned()),

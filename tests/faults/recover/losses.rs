@@ -1,11 +1,13 @@
 //! Restores after which the result topic cannot bring everything back. Each pool's topics have one partition.
 
+use redis::Commands;
 use serde_json::json;
 
 use super::{SOLD_OUT, assert_stopped, interrupt_recovery, sell};
 use crate::servers::{Link, Mysql, Proxy};
 use crate::support::events::{cancelled, created, paid};
 use crate::support::pool::{Level, Pool, variable};
+use crate::support::wait_until;
 
 pub fn a_gap_in_the_results_must_be_accepted(pool: Pool, mysql: &Mysql) {
     let worker = pool.worker();
@@ -97,8 +99,11 @@ pub fn a_result_whose_seq_was_taken_still_counts(pool: Pool, mysql: &Mysql) {
 
 pub fn entries_that_were_never_published_are_reported(pool: Pool, mysql: &Mysql) {
     let backup = mysql.back_up(&pool.database.name);
-    pool.stock("TEA", 10);
-    pool.stock("TEA", 20);
+    // For as long as Redis's journal has the first lost entry, it would commit them all again.
+    wait_until("Redis to forget the first entry", || {
+        pool.stock("TEA", 10);
+        !pool.redis().unwrap().hexists::<_, _, bool>(&pool.redis_keys().unwrap()[0], "r0").unwrap()
+    });
     mysql.restore(&backup);
     assert_stopped(pool.run(&["stock", "set", "TEA", "30"]));
 

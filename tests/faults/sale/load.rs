@@ -123,9 +123,18 @@ impl Load {
 
     fn add_rubbish(&mut self, order: &str) {
         let no_units = json!({"type": "order.created", "order_id": order, "items": [{"sku": HOT_SKU, "quantity": 0}]});
-        match self.rng.u8(..3) {
+        match self.rng.u8(..4) {
             0 => self.schedule(Topic::Created, 0, no_units),
             1 => self.schedule(Topic::Paid, 0, json!({"type": "order.paid", "payment_id": order})),
+            2 => {
+                let (cart, delay_ms) = (self.created(order), self.delay_ms());
+                self.schedule(Topic::Created, 0, cart);
+                self.schedule(
+                    Topic::Paid,
+                    delay_ms,
+                    json!({"type": "order.paid", "order_id": order, "payment_id": []}),
+                );
+            }
             _ => self.schedule(Topic::Cancelled, 0, format!("{{\"order_id\": \"{order}")),
         }
     }

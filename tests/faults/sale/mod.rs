@@ -7,16 +7,17 @@ mod traffic;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use load::HOT_SKU;
-pub use timeline::{Timeline, now};
+pub use timeline::Timeline;
 
 use crate::checker::{Entry, History};
 use crate::support::pool::Pool;
 use crate::support::process::Worker;
-use crate::support::wait_until;
+use crate::support::{now, wait_until};
 use load::Load;
 use traffic::Task;
 
 const GRACE_MS: i64 = 200;
+const DEAD_LETTER_GRACE_MS: i64 = 1_500;
 const PARTITIONS: u16 = 3;
 
 pub struct Sale {
@@ -36,6 +37,7 @@ impl Sale {
     /// Initialises a pool with the settings that a sale needs.
     pub fn prepare(pool: Pool) -> Pool {
         pool.with("holds.grace", &format!("{GRACE_MS}ms"))
+            .with("holds.dead_letter_grace", &format!("{DEAD_LETTER_GRACE_MS}ms"))
             .with("holds.recovery_grace", "2s")
             .with("topics.partitions", &PARTITIONS.to_string())
             .init()
@@ -99,7 +101,13 @@ impl Sale {
         );
 
         let timeline = std::mem::take(&mut *self.timeline.lock().unwrap());
-        let mut history = History { grace_ms: GRACE_MS, ..History::of(pool) };
+        let mut history = History {
+            grace_ms: GRACE_MS,
+            dead_letter_grace_ms: DEAD_LETTER_GRACE_MS,
+            outages: timeline.outages.clone(),
+            pauses: timeline.pauses.clone(),
+            ..History::of(pool)
+        };
         assert_eq!(history.inputs.len(), timeline.sent, "Kafka keeps exactly what was sent");
         for input in &mut history.inputs {
             input.acknowledged_at = timeline.acknowledged_at(&input.source);

@@ -4,10 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::checker::Source;
-
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
+use crate::support::now;
 
 struct Sent {
     at: i64,
@@ -17,6 +14,9 @@ struct Sent {
 #[derive(Default)]
 pub struct Timeline {
     pub sent: usize,
+    /// When no worker ran, and when the timer was paused.
+    pub outages: Vec<Range<i64>>,
+    pub pauses: Vec<Range<i64>>,
     events: HashMap<Source, Sent>,
     seqs: HashSet<u64>,
     /// First deliveries of results, in the order in which they were read.

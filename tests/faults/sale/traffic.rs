@@ -11,10 +11,10 @@ use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use serde::Deserialize;
 
 use super::load::{Load, TOPICS};
-use super::{PARTITIONS, Timeline, now};
+use super::{PARTITIONS, Timeline};
 use crate::checker::Source;
-use crate::support::PATIENCE;
 use crate::support::pool::Pool;
+use crate::support::{PATIENCE, now};
 
 const FAR_BEHIND_MS: i64 = 10_000;
 

@@ -1,0 +1,126 @@
+//! The sixth promise: what waited is decided in time order, lapsed holds refuse nobody, and the timer keeps off the
+//! holds that a dead letter or a pause protects.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::entry::{Entry, Shortage, Source, Status};
+use super::event::Event;
+use super::{History, Input};
+
+/// A live record is decided at once, so it may overtake one that reached Kafka this much earlier.
+const LIVE_MS: i64 = 500;
+/// Holds that the timer had already chosen may still end this long into a pause.
+const UNDER_WAY_MS: i64 = 1_000;
+
+struct Hold<'a> {
+    entry: &'a Entry,
+    deadline: i64,
+    /// Earlier than the deadline if the order waited in Kafka.
+    lapses_at: i64,
+}
+
+struct Judge<'a> {
+    history: &'a History,
+    inputs: HashMap<&'a Source, &'a Input>,
+    /// Every order that any payment names, valid or not.
+    payers: HashSet<String>,
+    /// When Kafka first acknowledged an order's invalid payment.
+    garbled_at: HashMap<String, i64>,
+    holds: HashMap<&'a str, Hold<'a>>,
+    /// Of the records decided so far, the one with the latest timestamp.
+    latest: Option<&'a Input>,
+}
+
+pub fn check(history: &History, ledger: &[Entry]) -> Result<()> {
+    let mut judge = Judge::new(history);
+    ledger.iter().try_for_each(|entry| judge.see(entry).with_context(|| format!("at seq {}", entry.seq)))
+}
+
+impl<'a> Judge<'a> {
+    fn new(history: &'a History) -> Self {
+        let (mut payers, mut garbled_at) = (HashSet::new(), HashMap::new());
+        for input in &history.inputs {
+            let event: Value = serde_json::from_str(&input.value).unwrap_or_default();
+            let Some(order) = event["order_id"].as_str().filter(|_| event["type"] == "order.paid") else { continue };
+            payers.insert(order.to_owned());
+            if let (Some(at), Err(_)) = (input.acknowledged_at, Event::parse(&input.value)) {
+                garbled_at.entry(order.to_owned()).and_modify(|first| *first = at.min(*first)).or_insert(at);
+            }
+        }
+        let inputs = history.inputs.iter().map(|input| (&input.source, input)).collect();
+        Self { history, inputs, payers, garbled_at, holds: HashMap::new(), latest: None }
+    }
+
+    fn see(&mut self, entry: &'a Entry) -> Result<()> {
+        let input = entry.source.as_ref().map(|source| self.inputs[source]);
+        if let Some(input) = input {
+            self.check_order(input)?;
+            self.check_refusal(input, entry)?;
+        }
+        let Some(order) = entry.decision.order_id.as_deref() else { return Ok(()) };
+        if let (Some(ended), None) = (self.holds.remove(order), input) {
+            self.check_expiry(order, &ended, entry.decided_at)?;
+        }
+        if let (Some(deadline), Some(input)) = (entry.expires_at, input) {
+            let lapses_at = self.waited_out_at(input).unwrap_or(deadline).min(deadline);
+            self.holds.insert(order, Hold { entry, deadline, lapses_at });
+        }
+        Ok(())
+    }
+
+    /// The outage that a record came in.
+    fn outage_of(&self, input: &Input) -> Option<&'a Range<i64>> {
+        self.history.outages.iter().find(|outage| input.acknowledged_at.is_some_and(|at| outage.contains(&at)))
+    }
+
+    /// When the hold of an order that came in an outage would end, counted from its record, if that is in the outage.
+    fn waited_out_at(&self, input: &Input) -> Option<i64> {
+        let Ok(Event::Created(created)) = Event::parse(&input.value) else { return None };
+        let deadline = input.acknowledged_at? + created.hold_seconds? * 1000;
+        (deadline + self.history.grace_ms < self.outage_of(input)?.end).then_some(deadline)
+    }
+
+    fn check_order(&mut self, input: &'a Input) -> Result<()> {
+        let Some(latest) = self.latest.filter(|latest| latest.timestamp > input.timestamp) else {
+            self.latest = Some(input);
+            return Ok(());
+        };
+        let both_waited = self.outage_of(input).is_some() && self.outage_of(input) == self.outage_of(latest);
+        let was_there = input.acknowledged_at.is_some_and(|at| at + LIVE_MS < latest.timestamp);
+        let (first, second, by) = (&latest.source, &input.source, latest.timestamp - input.timestamp);
+        ensure!(!both_waited && !was_there, "out of time order: {first} overtook {second}, which is {by} ms older");
+        Ok(())
+    }
+
+    fn check_refusal(&self, input: &Input, entry: &Entry) -> Result<()> {
+        let (decision, outage) = (&entry.decision, self.outage_of(input));
+        let lacks_available = !decision.shortages.is_empty() && decision.previous_status != Some(Status::Reserved);
+        let Some(outage) = outage.filter(|_| lacks_available) else { return Ok(()) };
+        let lapsed_would_cover = |shortage: &Shortage| {
+            let unpaid = self.holds.iter().filter(|(order, _)| !self.payers.contains(**order));
+            let lapsed = unpaid.filter(|(_, hold)| hold.lapses_at + self.history.grace_ms < outage.end);
+            let lines =
+                lapsed.flat_map(|(_, hold)| &hold.entry.decision.items).filter(|line| line.item == shortage.item);
+            shortage.available + lines.map(|line| line.quantity).sum::<i64>() >= shortage.requested
+        };
+        let source = &input.source;
+        ensure!(!decision.shortages.iter().all(lapsed_would_cover), "{source} was refused units that lapsed holds had");
+        Ok(())
+    }
+
+    fn check_expiry(&self, order: &str, hold: &Hold, at: i64) -> Result<()> {
+        let History { grace_ms, dead_letter_grace_ms, pauses, .. } = self.history;
+        let is_kept = self.garbled_at.get(order).is_some_and(|garbled_at| *garbled_at <= hold.deadline + grace_ms);
+        ensure!(
+            !is_kept || at >= hold.deadline + dead_letter_grace_ms,
+            "the timer ended {order}, despite its dead letter"
+        );
+        let in_pause = pauses.iter().any(|pause| (pause.start + UNDER_WAY_MS..pause.end).contains(&at));
+        ensure!(!in_pause, "the timer ended {order} while it was paused");
+        Ok(())
+    }
+}
