@@ -60,7 +60,7 @@ fn row((seq, Event { order, is_payment }): (usize, Event)) -> String {
         (1, "reserved", "NULL".into(), "1,0")
     };
     let items = basket(order).map(|sku| format!(r#"["{sku}","default",1,{deltas}]"#)).join(",");
-    let (id, now) = (order_id(order), crate::published::now());
+    let (id, now) = (order_id(order), crate::support::now());
     format!("(1,{seq},'{id}',{version},'{status}','C{order}',{payment_id},'[{items}]',{now},'order-events',0,{seq})")
 }
 

@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod against;
 mod alternatives;
 mod chart;
 mod delay;
@@ -17,11 +18,12 @@ mod workload;
 
 use std::time::{Duration, Instant};
 
-use clap::{Parser, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueEnum};
 
 use report::Report;
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Section {
     /// stockd on 10,000 SKUs, with two-line orders that are created and then paid
     Catalogue,
@@ -33,6 +35,8 @@ enum Section {
     Sellout,
     /// The time from event to result at up to 5,000 events a second
     Latency,
+    /// A million events that waited for a worker, on 180 partitions
+    Outage,
     /// The usual designs on the three workloads
     Alternatives,
     /// Redis mode and MySQL mode, one worker and three, with and without added delay
@@ -47,6 +51,9 @@ enum Section {
 struct Plan {
     /// Which sections to run [default: all]
     sections: Vec<Section>,
+    /// Alternate with a build of this commit, and print the ratios; for catalogue, hot, latency and outage
+    #[arg(long, value_name = "COMMIT")]
+    against: Option<String>,
     /// Each figure is the median of this many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
@@ -75,6 +82,15 @@ impl Plan {
 fn main() {
     let plan = Plan::parse();
     let mut report = Report::new();
+    if let Some(commit) = &plan.against {
+        if !plan.sections.iter().all(|section| against::SECTIONS.contains(section)) {
+            Plan::command()
+                .error(ErrorKind::ArgumentConflict, "--against takes catalogue, hot, latency and outage")
+                .exit();
+        }
+        let sections = if plan.sections.is_empty() { against::SECTIONS } else { &plan.sections };
+        return against::compare(commit, sections, &plan, &report);
+    }
     for section in if plan.sections.is_empty() { Section::value_variants() } else { &plan.sections } {
         let started = Instant::now();
         let run = match section {
@@ -83,6 +99,7 @@ fn main() {
             Section::Hot => sections::hot,
             Section::Sellout => sections::sellout,
             Section::Latency => sections::latency,
+            Section::Outage => sections::outage,
             Section::Alternatives => alternatives::section,
             Section::Modes => sections::modes,
             Section::Growth => sections::growth,

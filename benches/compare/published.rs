@@ -50,10 +50,6 @@ pub fn create_topic(pool: &Pool) {
     pool.kafka.create_topic(&pool.topics.results, PARTITIONS, &[("message.timestamp.type", "LogAppendTime")]);
 }
 
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
 impl Reader {
     pub fn new() -> Self {
         Self { offsets: Vec::new(), totals: HashMap::new() }

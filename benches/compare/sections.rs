@@ -11,6 +11,12 @@ use crate::workload::Workload;
 /// Far enough behind that an order and its payment are not in one batch.
 pub const CATALOGUE: Workload = Workload::Catalogue { payment_lag: 20_000 };
 
+/// With holds of a second every order has waited too long, so the worker has to look ahead for its payment.
+pub const OUTAGES: [(&str, Setup); 2] = [
+    ("180 partitions", Setup { partitions: 180, ..Setup::USUAL }),
+    ("180 partitions, read twice", Setup { partitions: 180, hold: "1s", ..Setup::USUAL }),
+];
+
 pub fn catalogue(plan: &Plan, report: &mut Report) {
     throughput("catalogue", CATALOGUE, plan, report);
 }
@@ -55,10 +61,8 @@ pub fn sellout(plan: &Plan, report: &mut Report) {
 pub fn latency(plan: &Plan, report: &mut Report) {
     let mut table = Table::new(["events a second", "p50, ms", "p90, ms", "p99, ms", "longest, ms"]);
     let [.., p99] = [1_000, 2_500, 5_000].map(|per_second| {
-        let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * per_second / 1_000;
-        let workload = Workload::Catalogue { payment_lag: per_second };
-        let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).latencies(events, per_second));
-        let millis = |percent: usize| median(&runs, |sorted| sorted[(sorted.len() - 1) * percent / 100] as f64);
+        let runs = plan.repeat(|| latencies(per_second, Setup::USUAL, plan));
+        let millis = |percent: usize| median(&runs, |sorted| percentile(sorted, percent));
         table.row([per_second as f64].into_iter().chain([50, 90, 99, 100].map(millis)).map(whole));
         millis(99)
     });
@@ -66,12 +70,34 @@ pub fn latency(plan: &Plan, report: &mut Report) {
     report.target("event to result at 5,000 a second", "p99 under 50 ms", format!("{p99} ms"), p99 < 50.0);
 }
 
+pub fn latencies(per_second: u64, setup: Setup, plan: &Plan) -> Vec<i64> {
+    let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * per_second / 1_000;
+    Shop::open(Workload::Catalogue { payment_lag: per_second }, setup).latencies(events, per_second)
+}
+
+pub fn percentile(sorted: &[i64], percent: usize) -> f64 {
+    sorted[(sorted.len() - 1) * percent / 100] as f64
+}
+
+pub fn outage(plan: &Plan, report: &mut Report) {
+    let mut table = Table::new(["backlog", "events a second", "worker's peak, MB"]);
+    let peaks = OUTAGES.map(|(name, setup)| {
+        let runs = plan.repeat(|| Shop::open(CATALOGUE, setup).run_after_outage(plan.events(1_000_000)));
+        let peak = runs.iter().map(|run| run.worker_megabytes).fold(f64::NAN, f64::max);
+        table.row([name.to_owned(), whole(rate(&runs)), whole(peak)]);
+        peak
+    });
+    report.write("outage", "A million events that waited, on 10,000 SKUs", &table);
+    let peak = peaks.into_iter().fold(f64::NAN, f64::max);
+    report.target("worker's memory after an outage", "under 200 MB", format!("{peak:.0} MB"), peak < 200.0);
+}
+
 pub fn modes(plan: &Plan, report: &mut Report) {
     let mut table = Table::new(["decided in", "workers", "events a second", "with Redis and MySQL 1 ms further away"]);
     for (mode, label) in [("redis", "Redis"), ("mysql", "MySQL")] {
         for workers in [1, 3] {
             let [near, far] = [false, true].map(|delay| {
-                let mut shop = Shop::open(CATALOGUE, Setup { mode, workers, delay });
+                let mut shop = Shop::open(CATALOGUE, Setup { mode, workers, delay, ..Setup::USUAL });
                 whole(rate(&plan.repeat(|| shop.run(plan.events(80_000)))))
             });
             table.row([label.to_owned(), workers.to_string(), near, far]);

@@ -1,6 +1,7 @@
 //! Timed and audited runs of the real binary.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rdkafka::producer::Producer;
@@ -12,7 +13,7 @@ use crate::support::events::{cancelled, stock_set};
 use crate::support::kafka::Record;
 use crate::support::pool::Pool;
 use crate::support::process::Worker;
-use crate::support::{PATIENCE, wait_until};
+use crate::support::{PATIENCE, now, wait_until};
 use crate::usage::{self, ScriptCalls, SlowLog};
 use crate::workload::{Event, PARTITIONS, Upstream, Workload};
 
@@ -22,10 +23,16 @@ pub struct Setup {
     pub workers: usize,
     /// Whether Redis and MySQL are a millisecond further away.
     pub delay: bool,
+    /// Another commit's, in place of the checkout's.
+    pub binary: Option<&'static Path>,
+    /// Of the topic that the orders come on.
+    pub partitions: i32,
+    pub hold: &'static str,
 }
 
 impl Setup {
-    pub const USUAL: Self = Self { mode: "redis", workers: 1, delay: false };
+    pub const USUAL: Self =
+        Self { mode: "redis", workers: 1, delay: false, binary: None, partitions: PARTITIONS, hold: "1h" };
 }
 
 pub struct Run {
@@ -47,7 +54,11 @@ pub struct Shop {
 
 impl Shop {
     pub fn open(workload: Workload, setup: Setup) -> Self {
-        let pool = Pool::new("bench").with("topics.partitions", &PARTITIONS.to_string()).with("holds.duration", "1h");
+        let mut pool = Pool::new("bench").with("topics.partitions", &PARTITIONS.to_string());
+        pool.set("holds.duration", setup.hold);
+        pool.set("holds.grace", "0s");
+        setup.binary.into_iter().for_each(|binary| pool.binary = binary.into());
+        pool.kafka.create_topic(&pool.topics.mixed, setup.partitions, &[]);
         published::create_topic(&pool);
         let mut pool = pool.init();
         pool.ok(&["mode", setup.mode]);
@@ -73,7 +84,6 @@ impl Shop {
 
     fn run_while(&mut self, count: u64, meanwhile: impl FnOnce(&Self)) -> Run {
         let workers = self.start_workers();
-        let pids: Vec<_> = workers.iter().map(Worker::pid).collect();
         let head = self.pool.head();
 
         // The backlog waits in an open transaction, so neither writing it nor starting the workers is timed.
@@ -85,10 +95,28 @@ impl Shop {
         self.next_events(count).into_iter().for_each(|event| upstream.send(event));
         upstream.producer.flush(PATIENCE).unwrap();
 
+        self.time(workers, head, count, |shop| {
+            upstream.producer.commit_transaction(PATIENCE).unwrap();
+            meanwhile(shop);
+        })
+    }
+
+    /// Works off `count` events that came while no worker ran. The time includes the worker's start.
+    pub fn run_after_outage(&mut self, count: u64) -> Run {
+        self.start_workers().into_iter().for_each(|worker| drop(worker.stop()));
+        let upstream = Upstream::new(&self.pool.kafka.producer_config(), &self.pool.topics.mixed, self.workload);
+        self.next_events(count).into_iter().for_each(|event| upstream.send(event));
+        upstream.producer.flush(PATIENCE).unwrap();
+        let head = self.pool.head();
+        self.time(vec![self.pool.spawn(self.pool.command(&["run"]))], head, count, |_| ())
+    }
+
+    /// From `release` until the `count` results that follow the entry `head` are out.
+    fn time(&mut self, workers: Vec<Worker>, head: u64, count: u64, release: impl FnOnce(&Self)) -> Run {
+        let pids: Vec<_> = workers.iter().map(Worker::pid).collect();
         let slow_log = SlowLog::start(&self.pool);
-        let (cpu_before, started) = (usage::cpu_micros(&pids), published::now());
-        upstream.producer.commit_transaction(PATIENCE).unwrap();
-        meanwhile(self);
+        let (cpu_before, started) = (usage::cpu_micros(&pids), now());
+        release(self);
         self.wait_for_results(count);
         let cpu_after = usage::cpu_micros(&pids);
 
@@ -111,10 +139,10 @@ impl Shop {
         upstream.producer.flush(PATIENCE).unwrap();
 
         let events = self.next_events(count);
-        let started = published::now();
+        let started = now();
         let schedule = || events.iter().zip(0..).map(|(&event, n)| (event, started + (n * 1_000 / per_second) as i64));
         for (event, due) in schedule() {
-            if let Ok(early @ 1..) = u64::try_from(due - published::now()) {
+            if let Ok(early @ 1..) = u64::try_from(due - now()) {
                 std::thread::sleep(Duration::from_millis(early));
             }
             upstream.send(event);
@@ -134,14 +162,10 @@ impl Shop {
         events
     }
 
-    /// Returns once the group is stable, the opening stock is in, and every partition has given a result.
+    /// Returns once the workers are up, the opening stock is in, and some partitions have given a result.
     fn start_workers(&mut self) -> Vec<Worker> {
         let pool = &self.pool;
-        let workers: Vec<_> = (0..self.workers).map(|_| pool.spawn(pool.command(&["run"]))).collect();
-        wait_until("the workers to share the partitions", || {
-            let groups = pool.kafka.admin().inner().fetch_group_list(Some(&pool.name), PATIENCE).unwrap();
-            groups.groups().iter().any(|group| group.state() == "Stable" && group.members().len() == workers.len())
-        });
+        let workers: Vec<_> = (0..self.workers).map(|_| pool.worker()).collect();
         let probes = || (0..PARTITIONS).map(|partition| (partition, format!("probe-{}-{partition}", self.next_order)));
         let record = |(partition, id): (_, String)| {
             Record::new(&pool.topics.mixed, cancelled(&id).to_string()).on_partition(partition)

@@ -17,7 +17,7 @@ use super::designs::{CREATE_TABLES, Design, Handler, OrderEvent};
 use crate::published::{self, Rates, Reader, Status};
 use crate::rollback::lose_recent_writes;
 use crate::support::pool::Pool;
-use crate::support::{PATIENCE, block_on};
+use crate::support::{PATIENCE, block_on, now};
 use crate::workload::{Upstream, Workload, sku};
 
 /// A run ends after so many events or so much time, whichever comes first.
@@ -129,7 +129,7 @@ impl Rig {
             serde_json::from_slice(self.consumer.recv().await.unwrap().payload().unwrap()).unwrap()
         };
         let mut first = Some(next().await);
-        let (started, deadline) = (published::now(), Instant::now() + trial.time);
+        let (started, deadline) = (now(), Instant::now() + trial.time);
 
         let start = |handler| {
             let (queue, events) = mpsc::channel(16);
