@@ -1,4 +1,4 @@
-//! A flash sale through the real binary, on the servers of `scripts/services`. Run it with `scripts/demo`.
+//! A flash sale with an outage in it, through the real binary, on the servers of `scripts/services`. Run it with `scripts/demo`.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -8,16 +8,19 @@ mod trickle;
 
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use clap::Parser;
 
 use support::events::{cancelled, created, paid};
 use support::pool::Pool;
+use support::process::Worker;
 use support::wait_until;
 
 const SKU: &str = "CONSOLE";
 const UNITS: u64 = 500;
 const BUYERS: u64 = 10_000;
 const LATECOMERS: u64 = 120;
+const WORKERS: usize = 2;
 const STATUS_PAGE: &str = "127.0.0.1:9464";
 
 /// Runs a flash sale, and checks that the books balance.
@@ -31,47 +34,68 @@ struct Options {
 
 fn main() -> anyhow::Result<()> {
     let Options { stay } = Options::parse();
-    let pool = Pool::new("demo")
-        .with("holds.duration", "5s")
+    let mut pool = Pool::new("demo")
+        .with("holds.duration", "10s")
         .with("holds.grace", "1s")
         .with("holds.recovery_grace", "1s")
-        .with("http.listen", if stay.is_some() { STATUS_PAGE } else { "off" })
         .init();
     pool.stock(SKU, UNITS);
-    let worker = pool.worker();
-    sale(&pool);
+    let workers = sale(&pool)?;
+    stop(workers);
     books::print_and_check(&pool)?;
     if let Some(minutes) = stay {
+        pool.set("http.listen", STATUS_PAGE);
+        let worker = pool.worker();
         trickle::run(&pool, Duration::from_mins(minutes.into()))?;
+        worker.stop();
     }
-    worker.stop();
     Ok(())
 }
 
-fn sale(pool: &Pool) {
-    let started = Instant::now();
+fn start(pool: &Pool) -> Vec<Worker> {
+    (0..WORKERS).map(|_| pool.worker()).collect()
+}
+
+fn stop(workers: Vec<Worker>) {
+    workers.into_iter().for_each(|worker| drop(worker.stop()));
+}
+
+/// Returns the workers that are running at its end.
+fn sale(pool: &Pool) -> anyhow::Result<Vec<Worker>> {
+    let (workers, started) = (start(pool), Instant::now());
     let tell = |news: String| eprintln!("{:5.1} s  {news}", started.elapsed().as_secs_f64());
 
     tell(format!("{BUYERS} buyers rush for {UNITS} units"));
     pool.send((0..BUYERS).map(|buyer| created(&format!("buyer-{buyer}"), SKU, 1)));
     pool.wait_for_entries(1 + BUYERS);
-
+    workers.into_iter().for_each(Worker::kill);
     let holders = pool.select("order_id", "stock_ledger", "AND type = 'stock.reserved'");
     let holders: Vec<_> = holders.iter().filter_map(|row| row["order_id"].as_str()).collect();
+    tell(format!("{} have a hold, when all {WORKERS} workers are killed", holders.len()));
+
     let tenths = |from: usize, to: usize| &holders[holders.len() * from / 10..holders.len() * to / 10];
     let (payers, cancellers, late_payers) = (tenths(0, 7), tenths(7, 8), tenths(8, 9));
-    tell(format!("{} get a hold; {} of them pay and {} cancel", holders.len(), payers.len(), cancellers.len()));
+    tell(format!("{} of them pay, {} cancel, and the rest walk away", payers.len(), cancellers.len()));
     pool.send(payers.iter().map(|id| paid(id)).chain(cancellers.iter().map(|id| cancelled(id))));
-    wait_until("the unpaid holds to expire", || pool.level(SKU).reserved == 0);
+    wait_until("the holds to fall due", || pool.ok(&["status", "--json"]).json()["overdue_holds"]["count"] == UNITS);
 
-    tell(format!("the other holds have expired, and {LATECOMERS} latecomers buy freed units"));
-    let mut entries = pool.head() + 2 * LATECOMERS;
-    let latecomers = (0..LATECOMERS).map(|buyer| format!("latecomer-{buyer}"));
-    pool.send(latecomers.flat_map(|id| [created(&id, SKU, 1), paid(&id)]));
-    pool.wait_for_entries(entries);
+    tell(format!("every hold is past its deadline; {LATECOMERS} latecomers order and pay, with nobody to answer"));
+    let latecomers = Vec::from_iter((0..LATECOMERS).map(|buyer| format!("latecomer-{buyer}")));
+    pool.send(latecomers.iter().flat_map(|id| [created(id, SKU, 1), paid(id)]));
 
-    tell(format!("{} pay after their holds ended, with {} units left", late_payers.len(), pool.level(SKU).on_hand));
-    entries += late_payers.len() as u64;
+    tell("the workers start again, and catch up".into());
+    let workers = start(pool);
+    pool.drain();
+    let (paid_in_outage, sold) = (payers.len() + latecomers.len(), pool.level(SKU).sold);
+    tell(format!("{paid_in_outage} paid during the outage, and {sold} of them have their unit"));
+    ensure!(sold as usize == paid_in_outage, "the outage cost some payers their units");
+
+    tell(format!(
+        "{} pay long after their holds ended, with {} units left",
+        late_payers.len(),
+        pool.level(SKU).on_hand
+    ));
     pool.send(late_payers.iter().map(|id| paid(id)));
-    wait_until("the last result", || pool.results().len() as u64 >= entries);
+    pool.drain();
+    Ok(workers)
 }
