@@ -41,7 +41,8 @@ async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
         finish.cancel();
         Ok(())
     };
-    tokio::try_join!(Session::run(worker, &from, &finish), grown).map(drop)
+    // Boxed, or a debug build overflows its stack with copies of it.
+    tokio::try_join!(Box::pin(Session::run(worker, &from, &finish)), grown).map(drop)
 }
 
 async fn report_to_group(worker: &Worker, consumed: &CancellationToken) -> Result<()> {

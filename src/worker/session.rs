@@ -94,8 +94,8 @@ impl<'a> Session<'a> {
                     ended => return Ok(ended.and_then(Result::err)),
                 },
             };
-            let Some(prepared) = self.finish.run_until_cancelled(catch_up.prepare(&batch, ticket)).await else { break };
-            let prepared = prepared?;
+            let prepared = self.finish.run_until_cancelled(Box::pin(catch_up.prepare(&batch, ticket))).await;
+            let Some(prepared) = prepared.transpose()? else { break };
             let events = Vec::from_iter(prepared.iter().map(|event| &**event));
             let mut outcomes = Vec::with_capacity(events.len());
             while outcomes.len() < events.len() {
