@@ -1,6 +1,6 @@
 //! Topics, their partitions and their offsets.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use rdkafka::{
     Offset,
@@ -90,9 +90,20 @@ impl Kafka {
         }
         let times = list(partitions.iter().map(|partition| (partition, time)));
         self.inspect(stable, move |client| {
-            let found = client.offsets_for_times(times, CALL_TIMEOUT)?;
-            found.elements().iter().try_for_each(|element| element.error())?;
-            Ok(offsets_in(&found))
+            let ask = || {
+                let found = client.offsets_for_times(times.clone(), CALL_TIMEOUT)?;
+                found.elements().iter().try_for_each(|element| element.error()).map(|()| offsets_in(&found))
+            };
+            match ask() {
+                // A client learns of a new partition only when it asks for the topic.
+                Err(error) if error.rdkafka_error_code() == Some(Code::UnknownPartition) => {
+                    for topic in HashSet::<_>::from_iter(times.elements().iter().map(|element| element.topic())) {
+                        client.fetch_metadata(Some(topic), CALL_TIMEOUT)?;
+                    }
+                    ask()
+                }
+                answer => answer,
+            }
         })
         .await
     }
