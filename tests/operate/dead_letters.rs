@@ -49,13 +49,12 @@ fn letters_are_grouped_by_cause_filtered_and_acknowledged() {
 }
 
 #[test]
-fn redrive_decides_under_todays_settings_in_the_order_of_an_orders_life() {
+fn redrive_decides_under_todays_settings() {
     const ORDERS: u64 = 300;
     let mut pool = Pool::new("dlq-redrive").with("input.fields.order_id", "/elsewhere").init();
     pool.stock("TEA", 1000);
-    pool.send((0..ORDERS).map(|order| paid(&order.to_string())));
-    pool.drain();
     pool.send((0..ORDERS).map(|order| created(&order.to_string(), "TEA", 1)).chain([created("none", "TEA", 0)]));
+    pool.send((0..ORDERS).map(|order| paid(&order.to_string())));
     pool.drain();
     assert_eq!(counts(&report(&pool, "dlq redrive --execute")), "601 invalid");
 

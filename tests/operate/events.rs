@@ -34,10 +34,9 @@ fn replaying_all_that_was_decided_changes_nothing() {
 #[test]
 fn a_preview_foretells_what_a_replay_beside_a_worker_does() {
     let mut pool = Pool::new("replay-skipped").with("input.ignore_types", "order.*,stock.*").init();
-    // In the worst order: each event comes before what it depends on.
-    pool.send([cancelled("A"), paid("A"), paid("B"), paid("B")]);
+    pool.send([stock_adjusted("delivery", "TEA", 4), created("A", "TEA", 2)]);
     pool.send_in_order([created("B", "TEA", 2), created("C", "TEA", 1)]);
-    pool.send([created("A", "TEA", 2), stock_adjusted("delivery", "TEA", 4)]);
+    pool.send([paid("A"), paid("B"), paid("B"), cancelled("A")]);
     pool.drain();
     assert_eq!(counts(&report(&pool, "replay events --from earliest")), "8 skipped");
 

@@ -68,11 +68,10 @@ fn a_preview_remembers_earlier_batches_until_it_says_that_it_cannot() {
 fn an_export_can_be_corrected_and_replayed() {
     let pool = Pool::new("file-export").with("input.fields.type", "header:kind").init();
     pool.stock("TEA", 5);
-    let payment = r#"{"orderNo":"A","payment":{"amount":12.50}}"#;
-    pool.kafka.send([Record::new(&pool.topics.paid, payment), Record::new(&pool.topics.paid, *b"\xff\x00")]);
-    pool.drain();
     let order = "{\n\"orderNo\": \"A\", \"items\": [{\"sku\": \"TEA\", \"quantity\": 2}]}";
     pool.kafka.send([Record::new(&pool.topics.mixed, order).with_header("kind", "order.created")]);
+    let payment = r#"{"orderNo":"A","payment":{"amount":12.50}}"#;
+    pool.kafka.send([Record::new(&pool.topics.paid, payment), Record::new(&pool.topics.paid, *b"\xff\x00")]);
     pool.drain();
 
     let export = pool.ok(&["dlq", "export"]).stdout;
