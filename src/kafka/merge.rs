@@ -2,7 +2,7 @@
 //!
 //! It waits only for a partition that is known to have a record on its way, so an idle one delays nothing.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use crate::{
     domain::{Offsets, Partition, Timestamp},
@@ -106,6 +106,10 @@ impl Merge {
         self.lanes.iter().map(|lane| lane.partition.clone()).collect()
     }
 
+    pub fn is_endless(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.limit == i64::MAX)
+    }
+
     /// Notes how far the partitions could be read at a moment.
     pub fn see_ends(&mut self, ends: &Offsets, at: Timestamp) {
         for lane in &mut self.lanes {
@@ -117,7 +121,7 @@ impl Merge {
         self.share = BUFFER_BYTES / self.lanes.iter().filter(|lane| lane.next() < lane.end).count().max(1);
     }
 
-    /// Notes how far the partitions have been fetched, which is past transaction markers and aborted records.
+    /// Notes how far the partitions have been fetched, which may be past offsets that gave no record.
     pub fn see_positions(&mut self, positions: &Offsets) {
         for lane in &mut self.lanes {
             lane.fetched = positions.get(&lane.partition).map_or(lane.fetched, |at| lane.fetched.max(*at));
@@ -150,8 +154,10 @@ impl Merge {
         Some((record, arrived_after))
     }
 
-    pub fn is_waiting(&self) -> bool {
-        self.lanes.iter().any(|lane| lane.claim() == Claim::Awaited)
+    /// A partition that it is waiting for, and the offsets that have yet to come from it.
+    pub fn awaited(&self) -> Option<(&Partition, Range<i64>)> {
+        let lane = self.lanes.iter().find(|lane| lane.claim() == Claim::Awaited)?;
+        Some((&lane.partition, lane.fetched..lane.end))
     }
 
     /// Whether it has a record that is newer than the last ends, and so may have overtaken some that are unknown.

@@ -2,14 +2,15 @@
 
 use std::{
     ffi::CStr,
+    ops::Range,
     ptr,
     time::{Duration, Instant},
 };
 
 use rdkafka::{
-    Message, bindings,
+    ClientConfig, Message, bindings,
     consumer::{BaseConsumer, Consumer},
-    error::KafkaResult,
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
     message::BorrowedMessage,
 };
 use tokio::{runtime::Handle, sync::mpsc};
@@ -20,9 +21,10 @@ use super::{
     list_of,
     merge::{Flow, Lane, Merge},
     offsets_in,
+    topics::CALL_TIMEOUT,
 };
 use crate::{
-    domain::{Partition, Progress, Source, Timestamp},
+    domain::{Offsets, Partition, Progress, Source, Timestamp},
     error::{Result, Server},
     wire::{Header, Record},
 };
@@ -36,6 +38,9 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 const AWAITING_POLL: Duration = Duration::from_millis(5);
 /// Live records are not kept back for a look at the ends, so one can overtake another that came this much earlier.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// librdkafka passes over aborted records without a word, so a partition that gives nothing for this long is asked alone.
+const STALL: Duration = Duration::from_millis(500);
 
 const TUNING: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "10"),
@@ -64,9 +69,12 @@ struct Fetcher {
     runtime: Handle,
     consumer: Detached<BaseConsumer<Complaints>>,
     merge: Merge,
+    config: ClientConfig,
     /// The ends that it follows. `None` if each partition's is fixed.
     follows: Option<Point>,
     looked: Option<Instant>,
+    /// The record that the merge last waited for, and since when.
+    awaited: Option<((Partition, i64), Instant)>,
 }
 
 impl Kafka {
@@ -77,7 +85,7 @@ impl Kafka {
         prepare: impl Fn(Fetched) -> T + Send + 'static,
     ) -> Result<Reader<T>> {
         let lanes = from.next.iter().map(|(partition, next)| self.lane(partition, *next, from.read_at.get(partition)));
-        self.read(Merge::new(lanes), Some(Point::Stable), prepare)
+        self.read(Merge::new(lanes), Point::Stable, prepare)
     }
 
     /// Within one millisecond, stock comes before its orders, and an order before its payment.
@@ -86,11 +94,11 @@ impl Kafka {
         Lane::new(partition.clone(), rank, from, read_at.copied().unwrap_or_else(Timestamp::now))
     }
 
-    /// Following [`Point::End`] also gives the records of open and aborted transactions.
+    /// Reading towards [`Point::End`] also gives the records of open and aborted transactions.
     pub(super) fn read<T: Send + 'static>(
         &self,
         merge: Merge,
-        follows: Option<Point>,
+        towards: Point,
         prepare: impl Fn(Fetched) -> T + Send + 'static,
     ) -> Result<Reader<T>> {
         let fixed = [
@@ -98,11 +106,12 @@ impl Kafka {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("auto.offset.reset", "error"),
-            ("isolation.level", if follows == Some(Point::End) { "read_uncommitted" } else { "read_committed" }),
+            ("isolation.level", if towards == Point::End { "read_uncommitted" } else { "read_committed" }),
         ];
-        let consumer = client::create(&self.config_with(TUNING, &fixed), Complaints::default())?;
-        let runtime = Handle::current();
-        let mut fetcher = Fetcher { kafka: self.clone(), runtime, consumer, merge, follows, looked: None };
+        let (kafka, runtime, config) = (self.clone(), Handle::current(), self.config_with(TUNING, &fixed));
+        let (consumer, follows) =
+            (client::create(&config, Complaints::default())?, merge.is_endless().then_some(towards));
+        let mut fetcher = Fetcher { kafka, runtime, consumer, merge, config, follows, looked: None, awaited: None };
         let (sender, receiver) = mpsc::channel(1);
         std::thread::spawn(move || {
             // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
@@ -135,6 +144,7 @@ impl Fetcher {
     /// Also says whether the batch is full.
     fn fetch(&mut self) -> Result<(Fetched, bool)> {
         self.look_if(false)?;
+        self.end_stall()?;
         let behind_since = self.merge.read_at().map(|(_, at)| at).min().unwrap_or_else(Timestamp::now);
         let (mut records, mut bytes, started, mut is_drained) = (Vec::new(), 0, Instant::now(), false);
         while !is_full(records.len(), bytes) {
@@ -143,7 +153,7 @@ impl Fetcher {
                 records.push(earliest);
                 continue;
             }
-            let patience = match self.merge.is_waiting() {
+            let patience = match self.merge.awaited().is_some() {
                 true if started.elapsed() < IDLE_POLL => AWAITING_POLL,
                 false if !is_drained => IDLE_POLL * u32::from(records.is_empty()),
                 _ => break,
@@ -164,6 +174,24 @@ impl Fetcher {
             let (at, partitions) = (Timestamp::now(), self.merge.partitions());
             self.merge.see_ends(&self.runtime.block_on(self.kafka.offsets(&partitions, point))?, at);
         }
+        Ok(())
+    }
+
+    /// Lets the merge past offsets that will give no record.
+    fn end_stall(&mut self) -> Result<()> {
+        let Some((partition, offsets)) = self.merge.awaited() else { return Ok(()) };
+        let record = (partition.clone(), offsets.start);
+        match &self.awaited {
+            Some((awaited, since)) if *awaited == record && since.elapsed() < STALL => return Ok(()),
+            Some((awaited, _)) if *awaited == record => match first_record(&self.config, partition, offsets) {
+                Ok(first) => self.merge.see_positions(&Offsets::from([(record.0.clone(), first)])),
+                Err(error) if self.follows.is_some() => return Err(error),
+                // A scan has more patience, and its own limit to it.
+                Err(_) => {}
+            },
+            _ => {}
+        }
+        self.awaited = Some((record, Instant::now()));
         Ok(())
     }
 
@@ -192,6 +220,25 @@ impl Fetcher {
         self.merge.see_positions(&offsets_in(&self.consumer.position()?));
         Ok(true)
     }
+}
+
+/// The first of the offsets that has a record, or else their end. It takes a consumer of its own, because rdkafka does
+/// not say which topic has reached its end.
+fn first_record(config: &ClientConfig, partition: &Partition, offsets: Range<i64>) -> Result<i64> {
+    let consumer: Detached<BaseConsumer<_>> =
+        client::create(config.clone().set("enable.partition.eof", "true"), Complaints::default())?;
+    let explain = |error| consumer.context().explain(&error);
+    consumer.assign(&list_of(&Offsets::from([(partition.clone(), offsets.start)]))).map_err(explain)?;
+    let deadline = Instant::now() + CALL_TIMEOUT;
+    while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
+        match consumer.poll(patience) {
+            Some(Ok(message)) => return Ok(message.offset().min(offsets.end)),
+            Some(Err(KafkaError::PartitionEOF(_))) => return Ok(offsets.end),
+            Some(Err(error)) if !is_about_connection(&error) => return Err(explain(error)),
+            Some(Err(_)) | None => {}
+        }
+    }
+    Err(explain(KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut)))
 }
 
 fn is_full(records: usize, bytes: usize) -> bool {

@@ -25,16 +25,21 @@ impl Kafka {
     /// Committed records. Partitions that are not in both `from` and `to` are left out. `to` must not be past
     /// [`Point::Stable`].
     pub fn scan(&self, from: &Offsets, to: &Offsets) -> Result<Scan> {
+        self.scan_towards(Point::Stable, from, to)
+    }
+
+    /// With [`Point::End`], also the records of open and aborted transactions, and `to` may be as far.
+    pub fn scan_towards(&self, point: Point, from: &Offsets, to: &Offsets) -> Result<Scan> {
         let mut ends = to.clone();
         ends.retain(|partition, end| from.get(partition).is_some_and(|start| start < end));
         let lanes = ends.iter().map(|(partition, end)| self.lane(partition, from[partition], None).until(*end));
-        Ok(Scan { reader: self.read(Merge::new(lanes), None, identity)?, next: from.clone(), ends })
+        Ok(Scan { reader: self.read(Merge::new(lanes), point, identity)?, next: from.clone(), ends })
     }
 
     /// All records, even those of open and aborted transactions. It is at its end until it is given a further one.
     pub fn tail(&self, from: &Offsets) -> Result<Scan> {
         let lanes = from.iter().map(|(partition, next)| self.lane(partition, *next, None));
-        let reader = self.read(Merge::new(lanes), Some(Point::End), identity)?;
+        let reader = self.read(Merge::new(lanes), Point::End, identity)?;
         Ok(Scan { reader, next: from.clone(), ends: from.clone() })
     }
 }

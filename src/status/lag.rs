@@ -27,9 +27,18 @@ struct Waiting {
     offsets: Range<i64>,
     /// `None` if no worker has met it.
     unread_for: Option<Duration>,
+    /// Whether its next record is of an open transaction, so that workers have read all that they can.
+    is_blocked: bool,
 }
 
-/// By its timestamp, how old the first record that waits is, in each partition that is behind.
+/// Three places in each input partition.
+pub(super) struct Bounds {
+    pub first: Offsets,
+    pub stable: Offsets,
+    pub ends: Offsets,
+}
+
+/// By its timestamp, how old the first record that waits is, in each partition that is behind or blocked.
 #[derive(Clone, Debug, Default)]
 pub struct Ages(BTreeMap<Partition, Duration>);
 
@@ -45,6 +54,10 @@ impl Waiting {
         self.unread_for.is_none_or(|unread_for| unread_for >= BEHIND)
     }
 
+    fn goes_by_timestamp(&self) -> bool {
+        self.is_behind() || self.is_blocked
+    }
+
     fn events(&self) -> u64 {
         self.offsets.end.abs_diff(self.offsets.start)
     }
@@ -52,11 +65,11 @@ impl Waiting {
 
 impl Lag {
     /// A partition that no worker has met yet waits whole.
-    pub(super) fn new(topics: Vec<String>, first: &Offsets, ends: Offsets, handled: &Progress) -> Self {
-        let waiting = ends.into_iter().map(|(partition, end)| Waiting {
-            offsets: *handled.next.get(&partition).or(first.get(&partition)).unwrap_or(&end)..end,
-            unread_for: handled.read_at.get(&partition).map(|read_at| Timestamp::now().since(*read_at)),
-            partition,
+    pub(super) fn new(topics: Vec<String>, Bounds { first, stable, ends }: Bounds, handled: &Progress) -> Self {
+        let waiting = ends.into_iter().map(|(partition, end)| {
+            let next = *handled.next.get(&partition).unwrap_or(&first[&partition]);
+            let unread_for = handled.read_at.get(&partition).map(|read_at| Timestamp::now().since(*read_at));
+            Waiting { offsets: next..end, unread_for, is_blocked: next >= stable[&partition], partition }
         });
         Self { topics, waiting: waiting.filter(|waiting| !waiting.offsets.is_empty()).collect() }
     }
@@ -69,18 +82,19 @@ impl Lag {
         self.waiting.iter().any(|waiting| waiting.unread_for.is_some() && waiting.is_behind())
     }
 
-    /// Reads records only from partitions that are behind. So a healthy pool costs nothing, and a producer's slow clock
-    /// raises no alarm in it.
+    /// Reads records only from partitions that are behind or blocked. So a pool that keeps up costs nothing, and a
+    /// producer's slow clock raises no alarm in it.
     pub(super) async fn ages(&self, kafka: &Kafka) -> Result<Ages> {
-        let behind = self.waiting.iter().filter(|waiting| waiting.is_behind());
-        let from: Offsets = behind.map(|waiting| (waiting.partition.clone(), waiting.offsets.start)).collect();
+        let (mut from, mut to) = (Offsets::new(), Offsets::new());
+        for Waiting { partition, offsets, .. } in self.waiting.iter().filter(|waiting| waiting.goes_by_timestamp()) {
+            from.insert(partition.clone(), offsets.start);
+            to.insert(partition.clone(), offsets.end.min(offsets.start + OFFSETS_TO_DATE));
+        }
         let mut ages = Ages::default();
         if from.is_empty() {
             return Ok(ages);
         }
-        let mut to = kafka.offsets(&Vec::from_iter(from.keys().cloned()), Point::Stable).await?;
-        to.iter_mut().for_each(|(partition, end)| *end = (from[partition] + OFFSETS_TO_DATE).min(*end));
-        let (mut scan, now) = (kafka.scan(&from, &to)?, Timestamp::now());
+        let (mut scan, now) = (kafka.scan_towards(Point::End, &from, &to)?, Timestamp::now());
         while let Some(records) = scan.next().await? {
             for source in records.into_iter().map(|record| record.source) {
                 if let Some(stamped) = source.timestamp.filter(|stamped| *stamped <= now) {
@@ -95,7 +109,7 @@ impl Lag {
     /// Where no timestamp tells, a record is taken to have waited for as long as its partition has gone unread.
     pub(super) fn by_topic(&self, ages: &Ages) -> Vec<TopicLag> {
         let age = |waiting: &Waiting| {
-            ages.0.get(&waiting.partition).copied().filter(|_| waiting.is_behind()).or(waiting.unread_for)
+            ages.0.get(&waiting.partition).copied().filter(|_| waiting.goes_by_timestamp()).or(waiting.unread_for)
         };
         let of_topic = |topic: &String| {
             let waiting = || self.waiting.iter().filter(|waiting| waiting.partition.topic == *topic);

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
-use super::lag::{Ages, Lag};
+use super::lag::{Ages, Bounds, Lag};
 use crate::{
-    domain::{Hash, Offsets, Progress},
+    domain::{Hash, Progress},
     error::{Result, Server},
     kafka::{Kafka, Point},
     ledger::{Backlog, Ledger, Mode, Overview},
@@ -87,14 +87,16 @@ impl Observer {
         if let Some((overview, handled)) = pulse.note(Server::Mysql, mysql) {
             pulse.overview = Some(overview);
             let topics = self.settings.topics.inputs().map(String::from).collect();
-            pulse.lag = kept.map(|(first, ends)| Lag::new(topics, &first, ends, &handled));
+            pulse.lag = kept.map(|bounds| Lag::new(topics, bounds, &handled));
         }
         pulse
     }
 
-    async fn ask_kafka(&self) -> Result<(Offsets, Offsets)> {
+    async fn ask_kafka(&self) -> Result<Bounds> {
         let partitions = self.kafka.partitions(self.settings.topics.inputs()).await?;
-        tokio::try_join!(self.kafka.offsets(&partitions, Point::Earliest), self.kafka.offsets(&partitions, Point::End))
+        let at = |point| self.kafka.offsets(&partitions, point);
+        let (first, stable, ends) = tokio::try_join!(at(Point::Earliest), at(Point::Stable), at(Point::End))?;
+        Ok(Bounds { first, stable, ends })
     }
 
     /// A user who may decide need not be allowed `INFO`.

@@ -70,7 +70,9 @@ pub(super) fn of_lag(lag: &[TopicLag], is_catching_up: bool) -> Option<Problem> 
     let oldest = lag.iter().filter_map(|lag| lag.oldest_seconds).max();
     let start = if is_catching_up { "Catching up: " } else { "" };
     let how_long = oldest.map_or(String::new(), |oldest| format!(", the oldest for {}", age(oldest)));
-    let message = format!("{start}{events} events wait in Kafka{how_long}. If that keeps growing, check MySQL.");
+    let message = format!(
+        "{start}{events} events wait in Kafka{how_long}. If that keeps growing, check MySQL, and for a producer's open transaction."
+    );
     (is_catching_up || events > LAG_EVENTS || oldest >= Some(LAG_SECONDS)).then(|| attention("lag", message))
 }
 

@@ -66,6 +66,10 @@ impl<'a> CatchUp<'a> {
             }
             let (Some(review), Some(lookahead)) = (&mut self.review, &self.lookahead) else { break };
             let events = review.backdate(batch, lookahead);
+            let has_lapsed_orders = events.iter().any(|event| is_lapsed(event));
+            if has_lapsed_orders && self.worker.engine.ledger().timer().await?.paused_until.is_some() {
+                break;
+            }
             if !review.would_refuse_protected_units(&events, earlier, self.worker).await? {
                 return Ok(events);
             }
@@ -89,7 +93,10 @@ impl<'a> CatchUp<'a> {
     async fn review(&mut self, has_old_orders: bool, earlier: Option<Ticket>) -> Result<()> {
         let worker = self.worker;
         let (engine, ledger, holds) = (&worker.engine, worker.engine.ledger(), &worker.settings.holds);
-        self.review = None;
+        // Under the grace, the earlier batches made lapsed holds that only the ledger will show.
+        if let (Some(Review { protected: Some(_), .. }), Some(earlier)) = (self.review.take(), earlier) {
+            engine.settle(earlier).await?;
+        }
         let may_have_lapsed = has_old_orders || ledger.has_holds_due(engine.clock().await? - holds.grace).await?;
         if !may_have_lapsed || ledger.timer().await?.paused_until.is_some() {
             self.next_review = Instant::now() + LOOK_EVERY;
@@ -154,7 +161,6 @@ impl Review {
         earlier: Option<Ticket>,
         worker: &Worker,
     ) -> Result<bool> {
-        let is_lapsed = |event: &Event| matches!(event.action, Action::Order(_, Step::Created { since: Some(_), .. }));
         let events = Vec::from_iter(events.iter().map(|event| &**event));
         let Some(protected) = &mut self.protected else { return Ok(false) };
         if protected.0.is_empty() && !events.iter().any(|event| is_lapsed(event)) {
@@ -180,6 +186,10 @@ impl Review {
         more.0.into_iter().for_each(|(item, units)| *protected.0.entry(item).or_default() += units);
         Ok(false)
     }
+}
+
+fn is_lapsed(event: &Event) -> bool {
+    matches!(event.action, Action::Order(_, Step::Created { since: Some(_), .. }))
 }
 
 impl Units {

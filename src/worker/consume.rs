@@ -19,11 +19,11 @@ const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// Kafka forgets the offsets of a group that has no members, unless they are committed again.
 const REPEAT_REPORT_EVERY: Duration = Duration::from_mins(1);
 
-/// Cancels `consumed` once all that was read is durable.
+/// Cancels `consumed` once all that was read is durable. Fails if a reader does.
 pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: CancellationToken) -> Result<()> {
     let consume = async {
         while !shutdown.is_cancelled() {
-            worker.health.retrying(|| read(&worker, shutdown.child_token())).await?;
+            read(&worker, shutdown.child_token()).await?;
         }
         consumed.cancel();
         Ok(())
@@ -33,7 +33,8 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: Can
 
 /// Ends after `finish`, or when the topics have gained a partition.
 async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
-    let Some(from) = finish.run_until_cancelled(starts(worker)).await.transpose()? else { return Ok(()) };
+    let from = finish.run_until_cancelled(worker.health.retrying(|| starts(worker))).await;
+    let Some(from) = from.transpose()? else { return Ok(()) };
     let grown = async {
         let mut known = worker.partitions.subscribe();
         let has_grown = |known: &Vec<Partition>| known.iter().any(|partition| !from.next.contains_key(partition));

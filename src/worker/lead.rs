@@ -36,8 +36,11 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()>
             Ok(Some(published)) => {
                 let led = lease.lead(published, &shutdown).await;
                 metrics.leading.set(0);
-                led.or_else(|error| health.bear(error))?;
                 is_announced = false;
+                led.or_else(|error| health.bear(error))?;
+                // Whatever ended its work, the others get the first chance to go on with it.
+                lease.claim(Duration::ZERO, Duration::ZERO).await.map(drop).or_else(|error| health.bear(error))?;
+                shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
             }
             Ok(None) if is_announced => {}
             Ok(None) => {
@@ -88,7 +91,7 @@ impl Lease {
             };
             ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
             if work.is_empty() {
-                return self.claim(Duration::ZERO, Duration::ZERO).await.map(drop);
+                return Ok(());
             }
             match self.renew().await {
                 Ok(Some(_)) => {}

@@ -8,6 +8,7 @@ use sqlx::{Connection, MySqlConnection};
 
 use crate::sale::Sale;
 use crate::servers::{Kafka, Link, Mysql, Proxy, Redis, heavy_turn};
+use crate::support::events::paid;
 use crate::support::pool::{Pool, variable};
 use crate::support::process::Worker;
 use crate::support::servers::Servers;
@@ -161,4 +162,17 @@ fn a_leader_that_is_cut_off_from_kafka_gives_way() {
     let kafka = Kafka::start();
     let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "kafka-cut");
     assert_gives_way(pool, "kafka.brokers", &kafka.proxied_brokers(), &kafka.proxy);
+
+    // Its old connections still answer, but the new partition takes a new reader, which gets none.
+    let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "kafka-full").init();
+    let mut command = pool.command(&["run"]);
+    command.env(variable("kafka.brokers"), kafka.proxied_brokers());
+    let _cut_off = pool.spawn(command);
+    pool.send([paid("before")]);
+    wait_until("the first result", || pool.results().len() == 1);
+    let _healthy = pool.worker();
+    kafka.proxy.set(Link::Full);
+    pool.kafka.grow_topic(&pool.topics.paid, 4);
+    pool.kafka.send([pool.record(&paid("after")).on_partition(3)]);
+    pool.wait_for_status("after", "awaiting_order");
 }

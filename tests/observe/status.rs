@@ -177,3 +177,15 @@ fn status_names_a_server_that_is_away_and_a_pool_that_is_missing() {
     let shown = pool.run(&["status"]).expect_code(1).stdout;
     assert!(shown.contains("Kafka up, Redis up, MySQL DOWN") && shown.contains("mysql.url"), "{shown}");
 }
+
+#[test]
+fn events_behind_an_open_transaction_have_an_age_though_a_worker_runs() {
+    let pool = Pool::new("blocked-lag").init();
+    let _worker = pool.leader();
+    let producer = pool.kafka.begin_transaction(&pool.name);
+    deliver(&producer, [pool.record(&paid("A1")).at(now() - 3_600_000)]);
+    let blocked = status(&pool);
+    assert_eq!((subjects(&blocked), &blocked["catching_up"]), (vec!["lag"], &json!(false)));
+    assert!(blocked["problems"][0]["message"].to_string().contains("the oldest for 6"), "{blocked}");
+    producer.abort_transaction(PATIENCE).unwrap();
+}

@@ -1,6 +1,6 @@
 //! In catching up, nobody is refused units that only lapsed holds have.
 
-use rdkafka::producer::{FutureProducer, Producer};
+use rdkafka::producer::Producer;
 
 use crate::shop::{Shop, brief, buy_and_pay, in_every_setup, millis, names, outlast_brief_holds};
 use crate::support::events::{With, created, paid};
@@ -61,15 +61,13 @@ fn a_payment_in_an_open_transaction_keeps_its_hold_and_an_aborted_one_does_not()
     let mut shop = Shop::on(Pool::new("lapsed-transactions"));
     shop.stock("TEA", 2);
     shop.decide_and_go_down([brief("open"), brief("aborted")]);
-    let producer: FutureProducer = shop.kafka.producer_config().set("transactional.id", &shop.name).create().unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
     let begin_paying = |order| {
-        producer.begin_transaction().unwrap();
+        let producer = shop.kafka.begin_transaction(&shop.name);
         deliver(&producer, [shop.record(&paid(order))]);
+        producer
     };
-    begin_paying("aborted");
-    producer.abort_transaction(PATIENCE).unwrap();
-    begin_paying("open");
+    begin_paying("aborted").abort_transaction(PATIENCE).unwrap();
+    let producer = begin_paying("open");
     outlast_brief_holds();
     shop.send_in_time(["first", "second"].map(|id| created(id, "TEA", 1)));
 

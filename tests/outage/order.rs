@@ -1,12 +1,13 @@
 //! What waited is decided in the order of its timestamps.
 
+use rdkafka::producer::Producer;
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, buy_and_pay, in_every_setup, names};
 use crate::support::events::{With, cancelled, created, paid, stock_adjusted, stock_set};
-use crate::support::kafka::Record;
-use crate::support::now;
+use crate::support::kafka::{Record, deliver};
 use crate::support::pool::{Level, Pool};
+use crate::support::{PATIENCE, now};
 
 /// Every tenth order is cancelled, and each delivery brings just what the next hundred need.
 fn a_day_of_trade(orders: usize) -> impl Iterator<Item = Value> {
@@ -130,4 +131,22 @@ fn dead_letters_are_redriven_and_exported_in_time_order() {
     shop.pool.set("input.fields.order_id", "/orderNo");
     shop.ok(&["dlq", "redrive", "--execute"]);
     assert_eq!(shop.story()[1..], ["A reserved", "A released", "B reserved", "C rejected", "B confirmed"]);
+}
+
+#[test]
+fn an_aborted_record_whose_marker_lies_behind_an_open_transaction_stalls_nothing() {
+    let shop = Shop::on(Pool::new("interleaved"));
+    shop.stock("TEA", 1);
+    let [aborted, open] = ["aborted", "open"].map(|order| {
+        let producer = shop.kafka.begin_transaction(&format!("{}-{order}", shop.name));
+        deliver(&producer, [shop.record(&paid(order)).on_partition(0)]);
+        producer
+    });
+    aborted.abort_transaction(PATIENCE).unwrap();
+    shop.send([created("buyer", "TEA", 1)]);
+    let _workers = shop.start();
+    shop.wait_for_status("buyer", "reserved");
+    open.commit_transaction(PATIENCE).unwrap();
+    shop.wait_for_status("open", "awaiting_order");
+    assert_eq!(shop.status("aborted"), None);
 }

@@ -146,6 +146,15 @@ impl Kafka {
         config
     }
 
+    /// A producer whose transaction is open, and outlasts any test.
+    pub fn begin_transaction(&self, id: &str) -> FutureProducer {
+        let mut config = self.producer_config();
+        config.set("transactional.id", id).set("transaction.timeout.ms", "600000");
+        let producer: FutureProducer = config.create().unwrap();
+        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+        producer
+    }
+
     pub fn consumer_config(&self, group: &str) -> ClientConfig {
         let mut config = ClientConfig::new();
         config

@@ -52,7 +52,7 @@ fn only_a_partition_with_something_unread_is_waited_for() {
     let mut merge = merge(&["a", "idle", "late", "marker"]);
     merge.see_ends(&offsets(&[("a", 1), ("idle", 0), ("late", 1), ("marker", 1)]), Timestamp(100));
     merge.push(record("a", 0, Some(20)));
-    assert_eq!((drain(&mut merge).as_str(), merge.is_waiting()), ("", true));
+    assert_eq!((drain(&mut merge).as_str(), merge.awaited().is_some()), ("", true));
     merge.push(record("late", 0, Some(10)));
     assert_eq!(drain(&mut merge), "");
     merge.see_positions(&offsets(&[("marker", 1)]));

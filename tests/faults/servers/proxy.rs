@@ -14,6 +14,8 @@ pub enum Link {
     BlackHole,
     /// Connections are closed at once.
     Refusing,
+    /// New connections are, and the open ones go on.
+    Full,
 }
 
 struct State {
@@ -98,7 +100,7 @@ impl State {
 
 fn relay(client: TcpStream, shared: &Arc<Mutex<State>>) {
     let mut state = shared.lock().unwrap();
-    if state.link == Link::Refusing {
+    if matches!(state.link, Link::Refusing | Link::Full) {
         return;
     }
     let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, state.server_port)) else { return };
@@ -110,8 +112,8 @@ fn relay(client: TcpStream, shared: &Arc<Mutex<State>>) {
         let shared = Arc::clone(shared);
         move || shared.lock().is_ok_and(|state| state.generation == generation && links.contains(&state.link))
     };
-    pump(client.clone(), server.clone(), passes_while(&[Link::Healthy, Link::LosingReplies]));
-    pump(server, client, passes_while(&[Link::Healthy]));
+    pump(client.clone(), server.clone(), passes_while(&[Link::Healthy, Link::Full, Link::LosingReplies]));
+    pump(server, client, passes_while(&[Link::Healthy, Link::Full]));
 }
 
 fn pump(from: Arc<TcpStream>, to: Arc<TcpStream>, passes: impl Fn() -> bool + Send + 'static) {
