@@ -48,7 +48,8 @@ const TUNING: &[(&str, &str)] = &[
     ("fetch.error.backoff.ms", "100"),
     ("fetch.max.bytes", "1048576"),
     ("max.partition.fetch.bytes", "131072"),
-    ("queued.min.messages", "10000"),
+    // The merge has the buffers. With many partitions, a longer queue here doubles a worker's memory.
+    ("queued.min.messages", "1000"),
     ("queued.max.messages.kbytes", "4096"),
 ];
 
