@@ -4,10 +4,12 @@ mod client;
 mod group;
 mod inspect;
 mod merge;
+mod message;
 mod reader;
 mod rights;
 mod scan;
 mod sender;
+mod stall;
 mod topics;
 
 use std::sync::Arc;

@@ -1,17 +1,10 @@
 //! Reads given partitions from given offsets in time order, on a thread, a bounded amount ahead. It belongs to no group.
 
-use std::{
-    ffi::CStr,
-    ops::Range,
-    ptr,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use rdkafka::{
-    ClientConfig, Message, bindings,
     consumer::{BaseConsumer, Consumer},
-    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
-    message::BorrowedMessage,
+    error::KafkaResult,
 };
 use tokio::{runtime::Handle, sync::mpsc};
 
@@ -20,13 +13,14 @@ use super::{
     client::{self, Complaints, Detached, is_about_connection},
     list_of,
     merge::{Flow, Lane, Merge},
+    message::record,
     offsets_in,
-    topics::CALL_TIMEOUT,
+    stall::Stall,
 };
 use crate::{
-    domain::{Offsets, Partition, Progress, Source, Timestamp},
+    domain::{Partition, Progress, Timestamp},
     error::{Result, Server},
-    wire::{Header, Record},
+    wire::Record,
 };
 
 const BATCH_RECORDS: usize = 500;
@@ -38,9 +32,6 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 const AWAITING_POLL: Duration = Duration::from_millis(5);
 /// Live records are not kept back for a look at the ends, so one can overtake another that came this much earlier.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-
-/// librdkafka passes over aborted records without a word, so a partition that gives nothing for this long is asked alone.
-const STALL: Duration = Duration::from_millis(500);
 
 const TUNING: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "10"),
@@ -70,12 +61,10 @@ struct Fetcher {
     runtime: Handle,
     consumer: Detached<BaseConsumer<Complaints>>,
     merge: Merge,
-    config: ClientConfig,
     /// The ends that it follows. `None` if each partition's is fixed.
     follows: Option<Point>,
     looked: Option<Instant>,
-    /// The record that the merge last waited for, and since when.
-    awaited: Option<((Partition, i64), Instant)>,
+    stall: Stall,
 }
 
 impl Kafka {
@@ -112,7 +101,7 @@ impl Kafka {
         let (kafka, runtime, config) = (self.clone(), Handle::current(), self.config_with(TUNING, &fixed));
         let (consumer, follows) =
             (client::create(&config, Complaints::default())?, merge.is_endless().then_some(towards));
-        let mut fetcher = Fetcher { kafka, runtime, consumer, merge, config, follows, looked: None, awaited: None };
+        let mut fetcher = Fetcher { kafka, runtime, consumer, merge, follows, looked: None, stall: Stall::new(config) };
         let (sender, receiver) = mpsc::channel(1);
         std::thread::spawn(move || {
             // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
@@ -145,7 +134,8 @@ impl Fetcher {
     /// Also says whether the batch is full.
     fn fetch(&mut self) -> Result<(Fetched, bool)> {
         self.look_if(false)?;
-        self.end_stall()?;
+        // A scan has more patience with the brokers, and its own limit to it.
+        self.stall.end(&mut self.merge).or_else(|error| if self.follows.is_some() { Err(error) } else { Ok(()) })?;
         let behind_since = self.merge.read_at().map(|(_, at)| at).min().unwrap_or_else(Timestamp::now);
         let (mut records, mut bytes, started, mut is_drained) = (Vec::new(), 0, Instant::now(), false);
         while !is_full(records.len(), bytes) {
@@ -178,24 +168,6 @@ impl Fetcher {
         Ok(())
     }
 
-    /// Lets the merge past offsets that will give no record.
-    fn end_stall(&mut self) -> Result<()> {
-        let Some((partition, offsets)) = self.merge.awaited() else { return Ok(()) };
-        let record = (partition.clone(), offsets.start);
-        match &self.awaited {
-            Some((awaited, since)) if *awaited == record && since.elapsed() < STALL => return Ok(()),
-            Some((awaited, _)) if *awaited == record => match first_record(&self.config, partition, offsets) {
-                Ok(first) => self.merge.see_positions(&Offsets::from([(record.0.clone(), first)])),
-                Err(error) if self.follows.is_some() => return Err(error),
-                // A scan has more patience, and its own limit to it.
-                Err(_) => {}
-            },
-            _ => {}
-        }
-        self.awaited = Some((record, Instant::now()));
-        Ok(())
-    }
-
     /// Moves up to a batch from librdkafka to the merge. Returns whether that was all.
     fn take_in(&mut self, mut patience: Duration) -> KafkaResult<bool> {
         // Not `pause` and `resume`: a broker whose partitions are all paused sleeps through a resume for up to a second.
@@ -223,62 +195,6 @@ impl Fetcher {
     }
 }
 
-/// The first of the offsets that has a record, or else their end. It takes a consumer of its own, because rdkafka does
-/// not say which topic has reached its end.
-fn first_record(config: &ClientConfig, partition: &Partition, offsets: Range<i64>) -> Result<i64> {
-    let consumer: Detached<BaseConsumer<_>> =
-        client::create(config.clone().set("enable.partition.eof", "true"), Complaints::default())?;
-    let explain = |error| consumer.context().explain(&error);
-    consumer.assign(&list_of(&Offsets::from([(partition.clone(), offsets.start)]))).map_err(explain)?;
-    let deadline = Instant::now() + CALL_TIMEOUT;
-    while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
-        match consumer.poll(patience) {
-            Some(Ok(message)) => return Ok(message.offset().min(offsets.end)),
-            Some(Err(KafkaError::PartitionEOF(_))) => return Ok(offsets.end),
-            Some(Err(error)) if !is_about_connection(&error) => return Err(explain(error)),
-            Some(Err(_)) | None => {}
-        }
-    }
-    Err(explain(KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut)))
-}
-
 fn is_full(records: usize, bytes: usize) -> bool {
     records >= BATCH_RECORDS || bytes >= BATCH_BYTES
-}
-
-fn record(message: &BorrowedMessage<'_>) -> Record {
-    Record {
-        source: Source {
-            topic: message.topic().into(),
-            partition: message.partition(),
-            offset: message.offset(),
-            timestamp: message.timestamp().to_millis().map(Timestamp),
-        },
-        key: message.key().map(Vec::from),
-        value: message.payload().map(Vec::from),
-        headers: headers(message),
-    }
-}
-
-/// rdkafka's own accessor panics on a name that is not UTF-8, which any producer can send.
-#[allow(unsafe_code)]
-fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
-    let (mut all, mut headers) = (ptr::null_mut(), Vec::new());
-    let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
-    // SAFETY: the pointers are read only after a call succeeds, and point into the message, which outlives this.
-    // A name ends in a zero byte, and a value that is not null has `size` bytes.
-    unsafe {
-        if bindings::rd_kafka_message_headers(message.ptr(), &raw mut all) as i32 != 0 {
-            return headers;
-        }
-        while bindings::rd_kafka_header_get_all(all, headers.len(), &raw mut name, &raw mut value, &raw mut size) as i32
-            == 0
-        {
-            headers.push(Header {
-                name: CStr::from_ptr(name).to_string_lossy().into_owned(),
-                value: (!value.is_null()).then(|| std::slice::from_raw_parts(value.cast::<u8>(), size).to_vec()),
-            });
-        }
-    }
-    headers
 }
