@@ -5,10 +5,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, consume, expire, publish::Publisher, reconcile};
+use super::{Worker, consume, expire, publish::Publisher, reconcile, tasks::Tasks};
 use crate::{
     domain::Hash,
     error::{Result, Server},
@@ -76,22 +75,15 @@ impl Lease {
         self.worker.metrics.leading.set(1);
         tracing::info!("leading the pool");
 
-        let consumed = CancellationToken::new();
-        let (mut work, mut duties) = (JoinSet::new(), JoinSet::new());
-        work.spawn(consume::run(self.worker.clone(), shutdown.clone(), consumed.clone()));
-        work.spawn(self.publisher.clone().run(published, consumed.clone()));
-        duties.spawn(self.publisher.clone().keep_marks());
-        duties.spawn(expire::run(self.worker.clone(), consumed));
-        duties.spawn(reconcile::run(self.worker.clone()));
+        let (mut tasks, consumed) = (Tasks::default(), CancellationToken::new());
+        tasks.work.spawn(consume::run(self.worker.clone(), shutdown.clone(), consumed.clone()));
+        tasks.work.spawn(self.publisher.clone().run(published, consumed.clone()));
+        tasks.duties.spawn(self.publisher.clone().keep_marks());
+        tasks.duties.spawn(expire::run(self.worker.clone(), consumed));
+        tasks.duties.spawn(reconcile::run(self.worker.clone()));
         loop {
-            let ended = tokio::select! {
-                Some(ended) = work.join_next() => ended,
-                Some(ended) = duties.join_next() => ended,
-                () = tokio::time::sleep(RENEW_EVERY) => Ok(Ok(())),
-            };
-            ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
-            if work.is_empty() {
-                return Ok(());
+            if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
+                return finished;
             }
             match self.renew().await {
                 Ok(Some(_)) => {}

@@ -12,10 +12,12 @@ mod payers;
 mod publish;
 mod reconcile;
 mod session;
+mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::watch, task::JoinSet};
+use tasks::Tasks;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -76,32 +78,23 @@ impl Worker {
 
     /// Runs until `shutdown`, and then finishes the work in flight.
     pub async fn run(self: Arc<Self>, until_idle: bool, shutdown: CancellationToken) -> Result<()> {
-        let mut watchers = JoinSet::new();
-        watchers.spawn(fallback::watch_redis(self.clone()));
-        watchers.spawn(self.clone().watch_kafka());
+        let mut tasks = Tasks::default();
+        tasks.duties.spawn(fallback::watch_redis(self.clone()));
+        tasks.duties.spawn(self.clone().watch_kafka());
         if until_idle {
-            watchers.spawn(idle::shut_down_when_idle(self.clone(), shutdown.clone()));
+            tasks.duties.spawn(idle::shut_down_when_idle(self.clone(), shutdown.clone()));
         }
-        let mut work = JoinSet::new();
-        work.spawn(lead::run(self.clone(), shutdown.clone()));
+        tasks.work.spawn(lead::run(self.clone(), shutdown.clone()));
 
-        let overdue = async {
+        let abandon = async {
             shutdown.cancelled().await;
             tokio::time::sleep(SHUTDOWN_TIMEOUT).await;
+            tracing::warn!("leaving work in flight; the next worker will do it");
         };
-        tokio::pin!(overdue);
-        while !work.is_empty() {
-            let ended = tokio::select! {
-                Some(ended) = work.join_next() => ended,
-                Some(ended) = watchers.join_next() => ended,
-                () = &mut overdue => {
-                    tracing::warn!("leaving work in flight; the next worker will do it");
-                    break;
-                }
-            };
-            ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
+        tokio::select! {
+            finished = tasks.finish() => finished,
+            () = abandon => Ok(()),
         }
-        Ok(())
     }
 
     /// Nothing is decided on a MySQL that was out of contact until the result topic has vouched for it.
