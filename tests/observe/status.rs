@@ -1,6 +1,6 @@
 //! `stockd status`.
 
-use rdkafka::producer::{FutureProducer, Producer};
+use rdkafka::producer::Producer;
 use serde_json::{Value, json};
 use sqlx::{Connection, MySqlConnection};
 
@@ -137,9 +137,7 @@ fn counting_stops_at_a_hundred_thousand() {
 fn a_transactions_marker_is_not_lag() {
     let pool = Pool::new("markers").init();
     let _worker = pool.worker();
-    let producer: FutureProducer = pool.kafka.producer_config().set("transactional.id", &pool.name).create().unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
-    producer.begin_transaction().unwrap();
+    let producer = pool.kafka.begin_transaction(&pool.name);
     deliver(&producer, [pool.record(&paid("A1"))]);
     assert_eq!(lag(&status(&pool), &pool.topics.paid), 1);
     producer.commit_transaction(PATIENCE).unwrap();

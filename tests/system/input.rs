@@ -13,11 +13,7 @@ use crate::support::{PATIENCE, wait_until};
 
 /// Writes events to Kafka in a transaction, which the caller ends.
 pub fn open_transaction(pool: &Pool, events: impl IntoIterator<Item = Value>) -> FutureProducer {
-    let mut config = pool.kafka.producer_config();
-    config.set("transactional.id", &pool.name).set("transaction.timeout.ms", "300000");
-    let producer: FutureProducer = config.create().unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
-    producer.begin_transaction().unwrap();
+    let producer = pool.kafka.begin_transaction(&pool.name);
     deliver(&producer, events.into_iter().map(|event| pool.record(&event)));
     producer
 }
