@@ -25,6 +25,9 @@ tests:
       - { series: 'stockd_overdue_holds_oldest_seconds{pool="eu", instance="a"}', values: 119x30 }
       - { series: 'stockd_awaiting_orders_oldest_seconds{pool="eu", instance="a"}', values: 599x30 }
       - { series: 'stockd_open_dead_letters{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_unsent_dead_letters_oldest_seconds{pool="eu", instance="a"}', values: 29x30 }
+      - { series: 'stockd_overheld_items{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_blocked{pool="eu", instance="a"}', values: 0x30 }
       - { series: 'stockd_redis_memory_bytes{pool="eu", instance="a"}', values: 5000x30 }
       - { series: 'stockd_redis_max_memory_bytes{pool="eu", instance="a"}', values: 0x30 }
     promql_expr_test:
@@ -46,6 +49,9 @@ tests:
       - { series: 'stockd_overdue_holds_oldest_seconds{pool="eu", instance="a"}', values: 120x30 }
       - { series: 'stockd_awaiting_orders_oldest_seconds{pool="eu", instance="a"}', values: 600x30 }
       - { series: 'stockd_open_dead_letters{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_unsent_dead_letters_oldest_seconds{pool="eu", instance="a"}', values: 30x30 }
+      - { series: 'stockd_overheld_items{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_blocked{pool="eu", instance="a"}', values: 1x30 }
       - { series: 'stockd_redis_memory_bytes{pool="eu", instance="a"}', values: 91x30 }
       - { series: 'stockd_redis_max_memory_bytes{pool="eu", instance="a"}', values: 100x30 }
     promql_expr_test:
@@ -59,6 +65,9 @@ tests:
           - { labels: '{alertname="StockdHoldsOverdue", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdPaidButNeverCreated", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdDeadLetters", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdDeadLettersUnsent", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdMoreHeldThanOnHand", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdBlocked", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdRedisNearlyFull", pool="eu"}', value: 1 }
 
   - name: ten events that have waited long are trouble

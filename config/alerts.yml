@@ -26,6 +26,13 @@ groups:
         annotations:
           summary: "No stockd worker is being scraped. Run stockd status."
 
+      - alert: StockdBlocked
+        expr: max by (pool) (stockd_blocked) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "A lock in MySQL, or a failure that keeps coming, holds up pool {{ $labels.pool }}. Run stockd status."
+
       - alert: StockdServerDown
         expr: min by (pool, server) (stockd_server_up) == 0
         for: 1m
@@ -107,6 +114,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Pool {{ $labels.pool }} has {{ $value }} open dead letters. Run stockd dlq list."
+
+      - alert: StockdDeadLettersUnsent
+        expr: max by (pool) (stockd_unsent_dead_letters_oldest_seconds) >= 30
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The dead letters of pool {{ $labels.pool }} do not reach their topic. Run stockd status."
+
+      - alert: StockdMoreHeldThanOnHand
+        expr: max by (pool) (stockd_overheld_items) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "In pool {{ $labels.pool }}, {{ $value }} items have more held than on hand. Run stockd status."
 
       - alert: StockdRedisNearlyFull
         expr: max by (pool) (stockd_redis_memory_bytes / (stockd_redis_max_memory_bytes > 0)) > 0.9

@@ -1,6 +1,6 @@
 //! Why work could not be done. Bad input is never one of these: see [`crate::wire::Invalid`].
 
-use std::fmt;
+use std::{any::Any, fmt};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,9 +24,15 @@ pub enum Error {
     /// The database, its tables, the pool or a topic is missing. To a running worker, that is a restore under way.
     #[error("{1}; check the settings, and run `stockd init`")]
     Uninitialised(Server, String),
-    /// Another transaction kept a row for longer than we would wait.
-    #[error("MySQL is busy: {0}; look for a long transaction on stockd's tables")]
+    /// A server answers, but is full or takes no writes. The text says what to do.
+    #[error("{0} cannot take the work: {1}")]
+    Unfit(Server, String),
+    /// Another client kept a row or a table for longer than we would wait.
+    #[error("MySQL is busy: {0}; `stockd status` says who holds the lock")]
     Busy(String),
+    /// Nothing says that waiting will cure it: a bug, or something that was done to a server.
+    #[error("{0}")]
+    Unexpected(String),
     /// The settings or the command line are wrong.
     #[error("{0}")]
     Setup(String),
@@ -36,8 +42,8 @@ pub enum Error {
     #[error("the pool was restored, recovered or made anew while this process ran; start it again")]
     Replaced,
     /// Decisions that were not yet in MySQL have been discarded. Nobody saw them, so they can be made again.
-    #[error("decisions in flight were discarded")]
-    Voided,
+    #[error("decisions in flight were discarded, as {0}")]
+    Voided(String),
     /// Stored data makes no sense.
     #[error("{0}")]
     Corrupt(String),
@@ -58,12 +64,19 @@ impl Server {
 }
 
 impl Error {
-    /// The server to wait for, if waiting can help.
+    /// The server to wait for, if it is one that is failing.
     pub fn server(&self) -> Option<Server> {
         match self {
-            Self::Outage(server, _) | Self::Denied(server, _) | Self::Uninitialised(server, _) => Some(*server),
-            Self::Busy(_) => Some(Server::Mysql),
+            Self::Outage(server, _)
+            | Self::Denied(server, _)
+            | Self::Uninitialised(server, _)
+            | Self::Unfit(server, _) => Some(*server),
             _ => None,
         }
     }
+}
+
+/// What a panic said.
+pub fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied()).unwrap_or("no message")
 }

@@ -1,4 +1,6 @@
-//! Which servers are failing. An outage is logged when it begins and when it ends, however many tasks retry.
+//! What keeps a worker from its work: a server that is failing, or a job that fails though its servers answer.
+//!
+//! Each is logged when it begins and when it ends, however often it is retried.
 
 use std::{
     sync::Mutex,
@@ -10,64 +12,208 @@ use crate::{
     retry::Backoff,
 };
 
-/// A server that answers its probe is well only once no task has complained for this long.
+/// A server that answers its probe is well only once no job has complained for this long.
 const QUIET: Duration = Duration::from_millis(1500);
+/// Failures that go on for this long are more than a hiccup.
+const LASTING: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub struct Health(Mutex<Vec<Trouble>>);
+pub struct Health(Mutex<Vec<Streak>>);
 
-struct Trouble {
-    server: Server,
-    message: String,
+/// One of a worker's loops. Dropping it ends its trouble.
+pub struct Job<'a> {
+    health: &'a Health,
+    name: &'static str,
+}
+
+/// Failures with no success between them.
+struct Streak {
+    subject: Subject,
+    latest: Error,
     first: Instant,
     last: Instant,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Server(Server),
+    Job(&'static str),
+}
+
+/// Failures that have lasted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trouble {
+    pub kind: TroubleKind,
+    /// A server's name, or a job's.
+    pub subject: String,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum TroubleKind {
+    Outage,
+    Lock,
+    /// Neither of those, so perhaps a bug.
+    Fault,
+}
+
 impl Health {
+    /// `name` says what it does, such as "deciding".
+    pub fn job(&self, name: &'static str) -> Job<'_> {
+        Job { health: self, name }
+    }
+
     /// The servers that are failing, each with its latest error.
-    pub fn troubles(&self) -> Vec<(Server, String)> {
-        self.0.lock().unwrap().iter().map(|trouble| (trouble.server, trouble.message.clone())).collect()
+    pub fn outages(&self) -> Vec<(Server, String)> {
+        let streaks = self.0.lock().unwrap();
+        streaks.iter().filter_map(|streak| Some((streak.latest.server()?, streak.latest.to_string()))).collect()
     }
 
     /// The servers that have been failing for at least that long.
     pub fn failing_for(&self, length: Duration) -> Vec<Server> {
-        let troubles = self.0.lock().unwrap();
-        troubles.iter().filter(|trouble| trouble.first.elapsed() >= length).map(|trouble| trouble.server).collect()
+        let streaks = self.0.lock().unwrap();
+        let long = streaks.iter().filter(|streak| streak.first.elapsed() >= length);
+        long.filter_map(|streak| streak.latest.server()).collect()
     }
 
-    /// Notes an error that another attempt may cure, and hands back any other.
-    pub fn bear(&self, error: Error) -> Result<()> {
-        let Some(server) = error.server() else {
-            return if matches!(error, Error::Voided) { Ok(()) } else { Err(error) };
-        };
-        let (message, now) = (error.to_string(), Instant::now());
-        let mut troubles = self.0.lock().unwrap();
-        match troubles.iter_mut().find(|trouble| trouble.server == server) {
-            Some(trouble) => (trouble.message, trouble.last) = (message, now),
-            None => {
-                tracing::warn!("{message}. Trying again until it is back");
-                troubles.push(Trouble { server, message, first: now, last: now });
-            }
-        }
-        Ok(())
+    pub fn troubles(&self) -> Vec<Trouble> {
+        self.0.lock().unwrap().iter().filter_map(Streak::trouble).collect()
     }
 
     pub fn answered(&self, server: Server) {
-        let mut troubles = self.0.lock().unwrap();
-        for over in troubles.extract_if(.., |trouble| trouble.server == server && trouble.last.elapsed() >= QUIET) {
-            tracing::info!(seconds = (over.last - over.first).as_secs(), "{server} is back");
+        self.end(Subject::Server(server), QUIET);
+    }
+
+    fn end(&self, subject: Subject, quiet: Duration) {
+        let mut streaks = self.0.lock().unwrap();
+        for over in streaks.extract_if(.., |streak| streak.subject == subject && streak.last.elapsed() >= quiet) {
+            let seconds = (over.last - over.first).as_secs();
+            match subject {
+                Subject::Server(server) => tracing::info!(seconds, "{server} is back"),
+                Subject::Job(job) if over.trouble().is_some() => tracing::info!(seconds, "{job} no longer fails"),
+                Subject::Job(_) => {}
+            }
         }
+    }
+}
+
+impl Job<'_> {
+    /// Notes an error that another attempt may cure, and hands back any other.
+    pub fn bear(&self, error: Error) -> Result<()> {
+        let subject = match (error.server(), &error) {
+            (Some(server), _) => Subject::Server(server),
+            (None, Error::Busy(_) | Error::Unexpected(_) | Error::Voided(_)) => Subject::Job(self.name),
+            (None, _) => return Err(error),
+        };
+        let (mut streaks, now) = (self.health.0.lock().unwrap(), Instant::now());
+        if let Some(streak) = streaks.iter_mut().find(|streak| streak.subject == subject) {
+            (streak.latest, streak.last) = (error, now);
+            return Ok(());
+        }
+        match (subject, &error) {
+            (Subject::Server(_), _) => tracing::warn!("{error}. Trying again until it is back"),
+            // Whoever raised the epoch has said why.
+            (_, Error::Voided(_)) => {}
+            (Subject::Job(job), _) => tracing::warn!("{job} failed: {error}. Trying again"),
+        }
+        streaks.push(Streak { subject, latest: error, first: now, last: now });
+        Ok(())
+    }
+
+    /// Notes how an attempt ended. `None` is a failure that another attempt may cure.
+    pub fn note<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Ok(value) => {
+                self.worked();
+                Ok(Some(value))
+            }
+            Err(error) => self.bear(error).map(|()| None),
+        }
+    }
+
+    pub fn worked(&self) {
+        self.health.end(Subject::Job(self.name), Duration::ZERO);
+    }
+
+    /// For work that has no moment of success: it is well once it has run for a while without failing.
+    pub fn is_running(&self) {
+        self.health.end(Subject::Job(self.name), 2 * LASTING);
     }
 
     /// Attempts until it succeeds, or fails in a way that waiting cannot cure.
     pub async fn retrying<T, F: Future<Output = Result<T>>>(&self, mut attempt: impl FnMut() -> F) -> Result<T> {
         let mut backoff = Backoff::default();
         loop {
-            match attempt().await {
-                Ok(value) => return Ok(value),
-                Err(error) => self.bear(error)?,
+            if let Some(value) = self.note(attempt().await)? {
+                return Ok(value);
             }
             backoff.wait().await;
         }
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        self.worked();
+    }
+}
+
+impl Streak {
+    fn trouble(&self) -> Option<Trouble> {
+        let (kind, subject) = match (self.subject, &self.latest) {
+            (Subject::Server(server), _) => (TroubleKind::Outage, server.to_string()),
+            (Subject::Job(job), Error::Busy(_)) => (TroubleKind::Lock, job.into()),
+            (Subject::Job(job), _) => (TroubleKind::Fault, job.into()),
+        };
+        // A lock fails an attempt only after a long wait.
+        let has_lasted = kind == TroubleKind::Lock || self.last - self.first >= LASTING;
+        has_lasted.then(|| Trouble { kind, subject, cause: self.latest.to_string() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn age(health: &Health, by: Duration) {
+        for streak in health.0.lock().unwrap().iter_mut() {
+            (streak.first, streak.last) = (streak.first - by, streak.last - by);
+        }
+    }
+
+    #[test]
+    fn a_job_is_in_trouble_from_when_its_failures_have_lasted_until_it_works() {
+        for (error, kind) in [
+            (Error::Unexpected("odd".into()), TroubleKind::Fault),
+            (Error::Voided("odd".into()), TroubleKind::Fault),
+            (Error::Busy("odd".into()), TroubleKind::Lock),
+        ] {
+            let health = Health::default();
+            let job = health.job("deciding");
+            job.bear(error.clone()).unwrap();
+            age(&health, LASTING);
+            assert_eq!(health.troubles().is_empty(), kind == TroubleKind::Fault, "one failure: {error}");
+
+            job.bear(error.clone()).unwrap();
+            job.is_running();
+            health.job("publishing").worked();
+            assert_eq!(health.troubles(), [Trouble { kind, subject: "deciding".into(), cause: error.to_string() }]);
+            assert_eq!(health.outages(), []);
+            job.worked();
+            assert_eq!(health.troubles(), []);
+        }
+    }
+
+    #[test]
+    fn an_outage_outlasts_the_job_that_met_it_and_a_stop_is_not_borne() {
+        let health = Health::default();
+        health.job("deciding").bear(Server::Redis.outage("gone")).unwrap();
+        health.answered(Server::Redis);
+        assert_eq!(health.failing_for(Duration::ZERO), [Server::Redis]);
+        age(&health, QUIET);
+        health.answered(Server::Redis);
+        assert_eq!(health.outages(), []);
+        assert!(health.job("deciding").bear(Error::Stopped("lost".into())).is_err());
     }
 }

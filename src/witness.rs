@@ -29,9 +29,11 @@ pub async fn check(settings: &Settings, kafka: &Kafka, ledger: &Ledger) -> Resul
 
 /// Where the part of the result topic that is not known to be in the ledger starts, and where it ends.
 pub async fn unchecked(ledger: &Ledger, kafka: &Kafka, topic: &str) -> Result<(Offsets, Offsets)> {
-    let partitions = kafka.partitions([topic]).await?;
+    let (logs, ids) = (ledger.logs().await?, kafka.topic_ids([topic]).await?);
+    let partitions = Vec::from_iter(ids.keys().cloned());
     // The marks come first, so that one past the end can only be from before the topic was made anew.
-    let marks = ledger.positions().await?.next;
+    let mut marks = ledger.positions().await?.next;
+    marks.retain(|partition, _| !logs.is_made_anew(partition, &ids));
     let at = |point| kafka.offsets(&partitions, point);
     let (mut from, to, ends) = tokio::try_join!(at(Point::Earliest), at(Point::Stable), at(Point::End))?;
     for (partition, offset) in &mut from {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::Plan;
 use crate::report::{Report, STOCKD, Table, median, whole};
 use crate::shop::{Run, Setup, Shop};
-use crate::usage::{PROCESSES, redis_megabytes};
+use crate::support::events::{With, paid};
+use crate::support::pool::Pool;
+use crate::usage::{PROCESSES, peak_megabytes, redis_megabytes};
 use crate::workload::Workload;
 
 /// Far enough behind that an order and its payment are not in one batch.
@@ -90,6 +92,22 @@ pub fn outage(plan: &Plan, report: &mut Report) {
     report.write("outage", "A million events that waited, on 10,000 SKUs", &table);
     let peak = peaks.into_iter().fold(f64::NAN, f64::max);
     report.target("worker's memory after an outage", "under 200 MB", format!("{peak:.0} MB"), peak < 200.0);
+    let peak = plan.repeat(|| peak_on_compressed_records(plan.events(12_000))).into_iter().fold(f64::NAN, f64::max);
+    report.target(
+        "the same, for 12,000 records of 50 KB in zstd",
+        "under 300 MB",
+        format!("{peak:.0} MB"),
+        peak < 300.0,
+    );
+}
+
+/// They shrink about two thousand times.
+fn peak_on_compressed_records(count: u64) -> f64 {
+    let (pool, padding) = (Pool::new("bench").init(), "x".repeat(50_000));
+    pool.kafka.send_compressed((0..count).map(|id| pool.record(&paid(&id.to_string()).with("note", padding.as_str()))));
+    let worker = pool.worker();
+    pool.wait_for_entries(count);
+    peak_megabytes(worker.pid())
 }
 
 pub fn modes(plan: &Plan, report: &mut Report) {

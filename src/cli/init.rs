@@ -4,12 +4,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{output::say, when::When};
+use super::{
+    output::{printable, say},
+    when::When,
+};
 use crate::{
-    domain::{Progress, Timestamp},
+    domain::{Landmarks, Progress, Timestamp},
     error::Error,
     kafka::{Kafka, Point},
-    ledger::{FORMAT, Setup},
+    ledger::{Clash, FORMAT, Ledger, Setup},
     settings::Settings,
 };
 
@@ -30,10 +33,23 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if let Some(older) = setup.upgraded_from {
         say!("upgraded the database from format {older} to format {FORMAT}")?;
     }
+    let is_known = setup.has_pool(pool).await?;
+    for clash in setup.clashes(settings).await? {
+        let problem = format!("{clash}; {}", Clash::FIX);
+        if !is_known {
+            return Err(Error::Setup(problem).into());
+        }
+        eprintln!("warning: {}", printable(problem));
+    }
     for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
         say!("created the topic {topic}")?;
     }
-    if !setup.has_pool(pool).await? && register(&setup, &kafka, settings, args.start).await? {
+    let is_new = !is_known && register(&setup, &kafka, settings, args.start).await?;
+    let ledger = Ledger::open(settings).await?;
+    ledger.note_subscription(settings).await?;
+    if is_new {
+        let read = settings.topics.inputs().chain([settings.topics.results.as_str()]);
+        ledger.note_logs(&kafka.topic_ids(read).await?, &Landmarks::new()).await?;
         say!("registered the pool {pool}")?;
     } else if args.start.is_some() {
         say!("the pool {pool} is ready, and keeps the start that it was first given")?;
@@ -62,5 +78,5 @@ async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Opti
         Some(When::Latest) => Some(Timestamp::now()),
         Some(When::Time(time)) => Some(time),
     };
-    Ok(setup.register(&settings.pool, time, &Progress { next: offsets, read_at }).await?)
+    Ok(setup.register(&settings.pool, time, &Progress { next: offsets, read_at, ..Progress::default() }).await?)
 }

@@ -22,6 +22,8 @@ pub fn start(log: &Log) {
     // Other crates would repeat every retry, and at low levels may show passwords.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), log.level);
     tracing_subscriber::registry().with(layer.with_filter(own)).init();
+    // Some panics are survived, and a log in JSON must stay JSON.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{}", super::output::printable(panic))));
 }
 
 /// Says why the process fails, in one line.

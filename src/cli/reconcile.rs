@@ -36,6 +36,9 @@ struct Report {
     cut_short: bool,
     /// Whether all of them were repaired.
     repaired: bool,
+    /// What is wrong with the ledger itself, and what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    damage: Option<String>,
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
@@ -43,7 +46,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let spinner = output::progress("comparing Redis with MySQL", None);
     let comparison = Comparison::of(&engine).await?;
     let mut differences: Vec<Finding> = comparison.drifts.iter().map(Finding::from).collect();
-    let mut repaired = args.repair;
+    let (mut repaired, mut damage) = (args.repair, None);
     if args.repair {
         comparison.repair(&engine).await?;
     }
@@ -51,6 +54,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         spinner.set_message("adding up the ledger");
         let audit = Audit::of(&engine).await?;
         differences.extend(audit.differences.iter().map(Finding::from));
+        damage = audit.damage();
         repaired = args.repair && audit.repair(&engine).await?.is_empty();
     }
     drop(spinner);
@@ -61,6 +65,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         cut_short: differences.len() >= LIMIT,
         repaired: repaired && !differences.is_empty(),
         differences,
+        damage,
     };
     if args.json {
         output::json(&report)?
@@ -80,11 +85,14 @@ impl Report {
         let deep = if self.deep { ", and the derived tables with the ledger" } else { "" };
         say!("Compared Redis with MySQL (levels: {}){deep}.", self.redis_levels_compared)?;
         let count = format!("Differences: {}{}", self.differences.len(), if self.cut_short { " or more" } else { "" });
+        if let Some(damage) = &self.damage {
+            return say!("{count}. {damage}");
+        }
         match (self.differences.is_empty(), repairing, self.repaired) {
             (true, ..) => say!("No differences."),
             (false, false, _) => say!("{count}. To mend them, add --repair."),
             (false, true, true) => say!("{count}, all repaired."),
-            (false, true, false) => say!("{count}. The ledger itself is damaged, which only a backup can mend."),
+            (false, true, false) => say!("{count}. Not all could be mended; run it again to see what is left."),
         }
     }
 }

@@ -124,10 +124,16 @@ impl Report<'_> {
         if self.findings.lost_input.is_empty() {
             return Ok(());
         }
-        let mut table = Table::new(&["lost input", "offsets", ">records", ">resumes at"]);
+        let mut table = Table::new(&["lost input", "cause", "offsets", ">records", ">resumes at"]);
         for lost in &self.findings.lost_input {
             let offsets = format!("{}-{}", lost.from_offset, lost.to_offset - 1);
-            table.row(&[&lost.partition(), &offsets, &(lost.to_offset - lost.from_offset), &lost.resumes_at]);
+            table.row(&[
+                &lost.partition(),
+                &lost.cause,
+                &offsets,
+                &(lost.to_offset - lost.from_offset),
+                &lost.resumes_at,
+            ]);
         }
         table.print()?;
         say!("\nIf upstream still has these events, give them to `stockd replay events --file`.\n")

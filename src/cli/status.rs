@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits 1 if the pool is stopped or a server that it needs is away.\n\n\
+#[command(after_help = "Exits 1 if the pool is stopped or blocked, or a server that it needs is away.\n\n\
     Examples:\n  stockd status\n  stockd status --json | jq .open_holds")]
 pub struct Args {
     /// Print the status as JSON
@@ -29,7 +29,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     let backlog = pulse.overview.is_some().then_some(backlog);
     let ages = observer.ages(&pulse).await.unwrap_or_default();
-    let status = Status::new(&settings.pool, pulse, &ages, backlog);
+    let status = Status::new(settings, pulse, &ages, backlog);
     if args.json {
         output::json(&status)?;
     } else {
@@ -57,10 +57,12 @@ fn print(status: &Status) -> io::Result<()> {
             |what: &str, pile: Pile| waiting.row(&[&what, &pile.size(), &or_dash(pile.oldest_seconds.map(age))]);
         add("unpublished results", overview.unpublished);
         add("open holds", Pile { count: overview.open_holds, ..Pile::default() });
-        if let Some(backlog) = status.backlog {
+        if let Some(backlog) = &status.backlog {
             add("overdue holds", backlog.overdue_holds);
             add("paid, never created", backlog.awaiting_order);
             add("open dead letters", backlog.open_dead_letters);
+            add("unsent dead letters", backlog.unsent_dead_letters);
+            add("items held beyond stock", Pile { count: backlog.overheld_items.count, ..Pile::default() });
         }
         waiting.print()?;
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use super::{Report, mebibytes, version_numbers};
 use crate::{
     error::{Error, Result},
-    ledger::{Ledger, MysqlProbe, Variables},
+    ledger::{Clash, Ledger, MysqlProbe, Variables},
     settings::Settings,
 };
 
@@ -18,7 +18,7 @@ const PACKET_BYTES: u64 = 64 << 20;
 pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<()> {
     let variables = match probe.variables().await {
         // MySQL 5.7 and MariaDB refuse the session's settings, before they can be asked for their version.
-        Err(Error::Outage(_, cause))
+        Err(Error::Unexpected(cause))
             if cause.contains("Unknown collation") || cause.contains("Unknown system variable") =>
         {
             report.error("version", cause, UPGRADE);
@@ -50,8 +50,10 @@ pub(super) fn judge(report: &mut Report, variables: &Variables) {
     }
     report.otherwise_ok("version", version);
 
-    if variables.read_only {
-        report.error("role", "read_only is on, as on a replica", "point mysql.url at the primary");
+    for (name, is_on) in [("read_only", variables.read_only), ("innodb_read_only", variables.innodb_read_only)] {
+        if is_on {
+            report.error("role", format!("{name} is on, as on a replica"), "point mysql.url at the primary");
+        }
     }
     report.otherwise_ok("role", "takes writes");
 
@@ -91,11 +93,16 @@ fn set(variable: &str, value: impl Display) -> String {
 }
 
 async fn pool(report: &mut Report, settings: &Settings) -> Result<()> {
-    match async { Ledger::open(settings).await?.overview().await }.await {
-        Ok(overview) => match overview.stop {
-            Some(reason) => report.error("pool", format!("stopped: {reason}"), "run `stockd recover`"),
-            None => report.otherwise_ok("pool", format!("{} has {} entries", settings.pool, overview.entries)),
-        },
+    let read = async {
+        let ledger = Ledger::open(settings).await?;
+        Ok((ledger.overview().await?, ledger.clashes(settings).await?))
+    };
+    match read.await {
+        Ok((overview, clashes)) => {
+            overview.stop.inspect(|reason| report.error("pool", format!("stopped: {reason}"), "run `stockd recover`"));
+            clashes.iter().for_each(|clash| report.error("pool", clash.to_string(), Clash::FIX));
+            report.otherwise_ok("pool", format!("{} has {} entries", settings.pool, overview.entries));
+        }
         Err(Error::Uninitialised(_, cause)) => report.warning("pool", cause, "run `stockd init`"),
         Err(error) => return Err(error),
     }

@@ -24,6 +24,7 @@ fn versions_compare_as_numbers() {
             version: version.into(),
             account: "shop@%".into(),
             read_only: false,
+            innodb_read_only: false,
             flush_log_at_commit: 1,
             log_bin: true,
             sync_binlog: 1,

@@ -27,7 +27,7 @@ enum Role {
     DeadLetters,
 }
 
-const RULES: [Rule; 11] = [
+const RULES: [Rule; 12] = [
     Rule {
         check: "replication",
         verdict: Verdict::Error,
@@ -69,6 +69,13 @@ const RULES: [Rule; 11] = [
         broken_by: |role, topic| role != Role::DeadLetters && has(topic, "cleanup.policy", "compact"),
         found: "compaction drops all but the last record of a key",
         fix: "set cleanup.policy=delete on them",
+    },
+    Rule {
+        check: "retention",
+        verdict: Verdict::Warning,
+        broken_by: |role, topic| role == Role::DeadLetters && has(topic, "cleanup.policy", "compact"),
+        found: "compacted, so it refuses a dead letter that has no key",
+        fix: "set cleanup.policy=delete on it",
     },
     Rule {
         check: "retention",

@@ -14,7 +14,7 @@ pub use event::{Action, Amount, Change, Event, Opaque, Source, Step};
 pub use id::Id;
 pub use item::{Item, Level, Line, Lines, MAX_ON_HAND, Quantity};
 pub use order::{Cart, Order, Payment, Status};
-pub use position::{Offsets, Partition, Progress, reached};
+pub use position::{Landmark, Landmarks, Offsets, Partition, Progress, TopicIds, reached};
 pub use rules::{Books, Conflict, Outcome};
 pub use time::Timestamp;
 

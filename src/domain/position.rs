@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt};
 
 use compact_str::CompactString;
 
-use super::Timestamp;
+use super::{Hash, Timestamp};
 
 /// A partition of a topic, shown as `topic/0`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,12 +14,26 @@ pub struct Partition {
 /// For each partition, the offset of the next record.
 pub type Offsets = BTreeMap<Partition, i64>;
 
+/// For each partition, the id of its topic, which is new if the topic is made anew. Kafka before 2.8 has none.
+pub type TopicIds = BTreeMap<Partition, Option<Hash>>;
+
+/// A record that was read. While its partition still has it, all before it is as it was, too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Landmark {
+    pub offset: i64,
+    pub digest: Hash,
+}
+
+pub type Landmarks = BTreeMap<Partition, Landmark>;
+
 /// How far some partitions have been read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub next: Offsets,
     /// By this machine's clock, when each partition last had nothing from `next` on. No record has waited for longer.
     pub read_at: BTreeMap<Partition, Timestamp>,
+    /// The last record before `next`, where one is known.
+    pub landmarks: Landmarks,
 }
 
 /// Whether `offsets` are at or past every one of `ends`.

@@ -50,7 +50,7 @@ impl Engine {
                 Err(refusal) => self.heed(refusal, state.epoch).await?,
             }
         }
-        Err(Error::Voided)
+        Err(Error::Voided("Redis kept refusing the batch".into()))
     }
 
     /// One recall, and as many calls as Redis takes before it refuses.

@@ -59,18 +59,18 @@ impl Engine {
     /// Returns its chain, if that counts.
     pub async fn tick(&self, state: &PoolState) -> Result<Option<Chain>> {
         let caller = Caller { epoch: state.epoch, head: state.head() };
+        // First, since it runs even when Redis is full, and frees what is durable or of an older epoch.
+        let ticked = self.watching_redis(self.redis.tick(caller)).await?;
         if state.mode == Mode::Mysql || self.redis_failing_for().is_some() {
-            // A Redis that is full or read-only answers everything but this.
+            // A Redis that is full or read-only may answer everything but this.
             let reply = self.watching_redis(self.redis.decide(caller, None, &Batch::default())).await?;
             self.redis_decided();
             if let Err(Refusal::Stale(chain)) = reply {
                 self.require_durable(chain).await?;
             }
         }
-        if state.mode == Mode::Mysql {
-            return Ok(None);
-        }
-        match self.watching_redis(self.redis.tick(caller)).await? {
+        match ticked {
+            _ if state.mode == Mode::Mysql => Ok(None),
             Ok(chain) => Ok(chain),
             Err(refusal) => self.heed(refusal, state.epoch).await.map(|()| None),
         }

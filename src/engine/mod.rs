@@ -106,7 +106,7 @@ impl Engine {
                 self.settle(decided.ticket).await.map(|_| decided.outcomes)
             };
             match attempt.await {
-                Err(Error::Voided) if attempts < SUBMIT_ATTEMPTS => {
+                Err(Error::Voided(_)) if attempts < SUBMIT_ATTEMPTS => {
                     attempts += 1;
                     backoff.wait().await;
                 }

@@ -26,6 +26,6 @@ impl Engine {
                 Err(refusal) => self.heed(refusal, state.epoch).await?,
             }
         }
-        Err(Error::Voided)
+        Err(Error::Voided("Redis kept refusing the levels".into()))
     }
 }

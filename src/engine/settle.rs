@@ -11,7 +11,7 @@ use crate::{
 /// `None` is an item that does not exist.
 type Levels = HashMap<Item, Option<Level>>;
 /// What is wrong with Redis.
-type Fault = &'static str;
+type Fault = String;
 
 /// What one commit hands on to the next.
 #[derive(Default)]
@@ -37,12 +37,12 @@ impl Engine {
                 locked.release().await?;
             } else if locked.state.epoch != epoch {
                 locked.release().await?;
-                return Err(Error::Voided);
+                return Err(Error::Voided("their epoch has ended".into()));
             } else {
                 match self.persist(locked, &mut settler, head).await? {
                     Ok(Some(committed)) => return Ok(committed),
                     Ok(None) => {}
-                    Err(fault) => return self.void_because(epoch, fault).await.and(Err(Error::Voided)),
+                    Err(fault) => return self.fail_epoch(epoch, fault).await,
                 }
             }
         }
@@ -54,8 +54,12 @@ impl Engine {
         }
         match self.ledger.holds(head).await? {
             Some(committed) => Ok(committed),
-            None => self.void_because(epoch, "other decisions took their place").await.and(Err(Error::Voided)),
+            None => self.fail_epoch(epoch, "other decisions took their place".into()).await,
         }
+    }
+
+    async fn fail_epoch(&self, epoch: u64, fault: Fault) -> Result<Committed> {
+        self.void_because(epoch, &fault).await.and(Err(Error::Voided(fault)))
     }
 
     /// Commits what follows MySQL's head in the journal, or says what is wrong with it. Returns the commit if `wanted`
@@ -81,7 +85,7 @@ impl Engine {
             }
         };
         let outcome = match commit.await {
-            Err(Error::Voided) => Err("it decided on an old version of an order"),
+            Err(Error::Voided(duplicate)) => Err(duplicate),
             outcome => outcome?,
         };
         Ok(outcome.map(|(committed, has_wanted)| {
@@ -137,19 +141,19 @@ fn check(
     addition: &mut Addition,
 ) -> Result<Head, Fault> {
     if records.is_empty() {
-        return Err("it lost part of its journal");
+        return Err("Redis lost part of its journal".into());
     }
     for record in records {
         if record.epoch != epoch || record.previous != head {
-            return Err("its journal does not continue the ledger");
+            return Err("the journal does not continue the ledger".into());
         }
         if record.levels_read.iter().any(|(item, level)| levels.get(item) != Some(level)) {
-            return Err("it decided on a level that is not the ledger's");
+            return Err("Redis decided on a level that is not the ledger's".into());
         }
         addition.superseded.extend(record.superseded);
         for entry in record.entries {
             for movement in entry.decision.movements().filter(|movement| movement.applies) {
-                let level = levels.get_mut(movement.item).ok_or("it moved a level that it had not read")?;
+                let level = levels.get_mut(movement.item).ok_or("Redis moved a level that it had not read")?;
                 level.get_or_insert_default().apply(&movement);
             }
             head = entry.head();

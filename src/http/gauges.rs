@@ -39,6 +39,8 @@ impl Gauges {
     fn add_pool(&mut self, status: &Status) {
         let servers = status.servers.iter().map(|server| (server.name.to_string().to_lowercase(), server.up.into()));
         self.each("server_up", "Whether a server works for this worker", "server", servers);
+        let is_blocked = status.problems.iter().any(|problem| matches!(problem.subject, "lock" | "fault"));
+        self.one("blocked", "Whether a lock, or a failure that is no outage, holds up the pool", is_blocked.into());
         if let Some(lag) = &status.lag {
             let topics = lag.iter().map(|lag| (lag.topic.clone(), lag.events));
             self.each("lag_events", "Records that are not yet handled", "topic", topics);
@@ -69,15 +71,17 @@ impl Gauges {
             self.one("unpublished_results", "Entries not known to be published", overview.unpublished.count);
             self.oldest("unpublished_results", overview.unpublished.oldest_seconds);
         }
-        if let Some(backlog) = status.backlog {
+        if let Some(backlog) = &status.backlog {
             for (name, help, pile) in [
                 ("overdue_holds", "Holds past their deadline and the grace", backlog.overdue_holds),
                 ("awaiting_orders", "Orders that were paid but never created", backlog.awaiting_order),
                 ("open_dead_letters", "Dead letters neither redriven nor acknowledged", backlog.open_dead_letters),
+                ("unsent_dead_letters", "Dead letters not yet on their topic", backlog.unsent_dead_letters),
             ] {
                 self.one(name, help, pile.count);
                 self.oldest(name, pile.oldest_seconds);
             }
+            self.one("overheld_items", "Items with more held than on hand", backlog.overheld_items.count);
         }
         if let Some(redis) = &status.redis {
             self.one("redis_memory_bytes", "Memory in use on the pool's Redis server", redis.memory_bytes);

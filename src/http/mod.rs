@@ -7,6 +7,7 @@ mod guard;
 mod monitor;
 mod page;
 mod probes;
+mod server;
 
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ pub async fn start(settings: &Settings, health: Arc<Health>) -> Result<Option<Ar
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let monitor = Monitor::new(Observer::new(settings)?, health, listener.local_addr().map_err(refused)?);
     tokio::spawn(monitor.clone().watch());
-    tokio::spawn(axum::serve(listener, routes(monitor.clone())).into_future());
+    tokio::spawn(server::serve(listener, routes(monitor.clone())));
     Ok(Some(monitor))
 }
 
@@ -74,8 +75,8 @@ struct Refusal(StatusCode, String);
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let status =
-            if error.server().is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
+        let will_pass = error.server().is_some() || matches!(error, Error::Busy(_));
+        let status = if will_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
         Self(status, error.to_string())
     }
 }

@@ -28,7 +28,7 @@ pub struct Monitor {
     pub(super) observer: Observer,
     /// The worker's, once it has started.
     pub(super) metrics: OnceLock<Arc<Metrics>>,
-    health: Arc<Health>,
+    pub(super) health: Arc<Health>,
     address: SocketAddr,
     latest: watch::Sender<Option<Pulse>>,
     samples: Mutex<VecDeque<Sample>>,
@@ -85,10 +85,14 @@ impl Monitor {
     /// The last pulse, with what this worker has learnt from its own calls: a server may answer, yet refuse writes.
     pub(super) fn pulse(&self) -> Option<Pulse> {
         let mut pulse = self.latest.borrow().clone()?;
-        for (server, trouble) in self.health.troubles() {
+        for (server, outage) in self.health.outages() {
             if pulse.is_up(server) {
-                pulse.failures.push((server, trouble));
+                pulse.failures.push((server, outage));
             }
+        }
+        for own in self.health.troubles() {
+            pulse.troubles.retain(|reported| reported.subject != own.subject);
+            pulse.troubles.push(own);
         }
         Some(pulse)
     }
@@ -101,7 +105,7 @@ impl Monitor {
             None => None,
         };
         let ages = self.ages.get(self.observer.ages(&pulse)).await.unwrap_or_default();
-        Status::new(&self.observer.settings.pool, pulse, &ages, backlog)
+        Status::new(&self.observer.settings, pulse, &ages, backlog)
     }
 
     pub(super) async fn scarce(&self) -> Result<Scarce> {

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use axum::{extract::State, http::StatusCode};
 
 use super::Monitor;
+use crate::health::{Trouble, TroubleKind};
+
+const LOCKED: &str = "waiting for a lock in MySQL";
 
 pub async fn alive() -> &'static str {
     "alive\n"
@@ -23,8 +26,22 @@ pub fn obstacle(monitor: &Monitor) -> Option<String> {
     if pulse.overview.as_ref().is_some_and(|overview| overview.stop.is_some()) {
         return Some("stopped".into());
     }
-    match pulse.failures.iter().find(|(server, _)| pulse.needs(*server)) {
-        Some((server, _)) => Some(format!("waiting for {server}")),
-        None => monitor.metrics.get().is_none().then(|| "starting".into()),
+    if let Some((server, _)) = pulse.failures.iter().find(|(server, _)| pulse.needs(*server)) {
+        return Some(format!("waiting for {server}"));
     }
+    if pulse.lock.is_some() {
+        return Some(LOCKED.into());
+    }
+    // Only its own faults, so that a release with the cure can become ready beside a leader that has them.
+    let own = monitor.health.troubles().into_iter().find_map(|Trouble { kind, subject, cause }| match kind {
+        TroubleKind::Outage => None,
+        TroubleKind::Lock => Some(LOCKED.into()),
+        TroubleKind::Fault => Some(format!("{subject} keeps failing: {}", before_any_quote(&cause))),
+    });
+    own.or_else(|| monitor.metrics.get().is_none().then(|| "starting".into()))
+}
+
+/// Errors put data in quotes.
+fn before_any_quote(cause: &str) -> &str {
+    cause.split(['\'', '"', '`']).next().unwrap_or_default().trim_end()
 }

@@ -43,6 +43,23 @@ const REFUSED: &[&str] = &[
     "transactional.id",
 ];
 
+/// Errors about a record or a request, which would only come again.
+const LASTING: &[Code] = &[
+    Code::BadCompression,
+    Code::BadMessage,
+    Code::InvalidDifferentRecord,
+    Code::InvalidRecord,
+    Code::InvalidTimestamp,
+    Code::MessageBatchTooLarge,
+    Code::MessageSizeTooLarge,
+    Code::NotImplemented,
+    Code::PolicyViolation,
+    Code::UnsupportedCompressionType,
+    Code::UnsupportedFeature,
+    Code::UnsupportedForMessageFormat,
+    Code::UnsupportedVersion,
+];
+
 pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
     // Left to librdkafka, OpenSSL would free its state at exit, under the threads that are still closing clients.
     openssl_sys::init();
@@ -108,6 +125,7 @@ impl Complaints {
 
     pub fn explain(&self, error: &KafkaError) -> Error {
         match (self.0.lock().unwrap().as_ref(), error.rdkafka_error_code()) {
+            (_, Some(code)) if LASTING.contains(&code) => classify(code, code),
             (Some((code, reason)), _) => classify(*code, reason),
             (None, Some(code)) => classify(code, code),
             (None, None) => Server::Kafka.outage(error),
@@ -124,6 +142,7 @@ pub fn classify(code: Code, cause: impl Display) -> Error {
         | Code::GroupAuthorizationFailed
         | Code::ClusterAuthorizationFailed => Error::Denied(Server::Kafka, cause),
         Code::SSL if cause.contains("certificate") => Error::Denied(Server::Kafka, cause),
+        _ if LASTING.contains(&code) => Error::Unexpected(format!("Kafka gave an error: {cause}")),
         _ => Error::Outage(Server::Kafka, cause),
     }
 }

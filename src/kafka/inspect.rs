@@ -12,7 +12,7 @@ use rdkafka::{
 use super::{
     Kafka, Rights,
     client::{self, Complaints, Detached},
-    rights,
+    describe,
     topics::CALL_TIMEOUT,
 };
 use crate::error::Result;
@@ -53,7 +53,8 @@ impl Kafka {
             cluster.topics.push((name.into(), presence));
         }
         let group = self.0.group.clone();
-        let asked = self.inspect(false, move |client| Ok(rights::on_group(client.client(), &group, CALL_TIMEOUT)));
+        let asked =
+            self.inspect(false, move |client| Ok(describe::group_rights(client.client(), &group, CALL_TIMEOUT)));
         cluster.group_rights = match asked.await? {
             Err(Code::GroupAuthorizationFailed) => Some(Rights::default()),
             answer => answer.ok().flatten(),
@@ -84,7 +85,7 @@ impl Kafka {
                         let fewest =
                             |of: fn(&MetadataPartition) -> &[i32]| partitions.iter().map(|at| of(at).len()).min();
                         Presence::Present(Topic {
-                            rights: rights::on_topic(client.client(), &name, CALL_TIMEOUT).ok().flatten(),
+                            rights: describe::topic_rights(client.client(), &name, CALL_TIMEOUT).ok().flatten(),
                             replicas: fewest(MetadataPartition::replicas).unwrap_or(0),
                             in_sync: fewest(MetadataPartition::isr).unwrap_or(0),
                             leaderless: partitions.iter().any(|partition| partition.leader() < 0),

@@ -179,6 +179,11 @@ impl Merge {
         flow
     }
 
+    /// The last record of each partition that has any buffered.
+    pub fn newest(&self) -> impl Iterator<Item = &Record> {
+        self.lanes.iter().filter_map(|lane| lane.buffer.back())
+    }
+
     /// For each partition, the offset after all that has left the merge.
     pub fn next(&self) -> Offsets {
         self.lanes.iter().map(|lane| (lane.partition.clone(), lane.next())).collect()

@@ -1,12 +1,12 @@
 //! Kafka: where events come from, and where results and dead letters go.
 
 mod client;
+mod describe;
 mod group;
 mod inspect;
 mod merge;
 mod message;
 mod reader;
-mod rights;
 mod scan;
 mod sender;
 mod stall;
@@ -15,10 +15,10 @@ mod topics;
 use std::sync::Arc;
 
 use client::{Complaints, Detached};
+pub use describe::Rights;
 pub use inspect::{Cluster, Presence, Topic};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, consumer::BaseConsumer};
 pub use reader::{Fetched, Reader};
-pub use rights::Rights;
 pub use scan::Scan;
 pub use sender::{DeadLetterSender, ResultSender};
 pub use topics::Point;

@@ -1,6 +1,9 @@
 //! Reads given partitions from given offsets in time order, on a thread, a bounded amount ahead. It belongs to no group.
 
-use std::time::{Duration, Instant};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::{Duration, Instant},
+};
 
 use rdkafka::{
     consumer::{BaseConsumer, Consumer},
@@ -18,8 +21,8 @@ use super::{
     stall::Stall,
 };
 use crate::{
-    domain::{Partition, Progress, Timestamp},
-    error::{Result, Server},
+    domain::{Landmarks, Partition, Progress, Timestamp},
+    error::{Error, Result, Server, panic_message},
     wire::Record,
 };
 
@@ -32,13 +35,18 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 const AWAITING_POLL: Duration = Duration::from_millis(5);
 /// Live records are not kept back for a look at the ends, so one can overtake another that came this much earlier.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// After this long without a look, a broker may have come back with a shorter log, and that may have grown again.
+/// librdkafka notices only in a partition that it has had a record from since it last started to fetch it.
+const BLIND: Duration = Duration::from_secs(3);
 
 const TUNING: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "10"),
     ("fetch.wait.max.ms", "100"),
     ("fetch.error.backoff.ms", "100"),
-    ("fetch.max.bytes", "1048576"),
-    ("max.partition.fetch.bytes", "131072"),
+    // A fetch is limited before it is decompressed, and zstd can shrink records two thousand times.
+    ("fetch.max.bytes", "32768"),
+    // The least that a fetch may be limited to. Larger records still come, a batch at a time.
+    ("message.max.bytes", "1000"),
     // The merge has the buffers. With many partitions, a longer queue here doubles a worker's memory.
     ("queued.min.messages", "1000"),
     ("queued.max.messages.kbytes", "4096"),
@@ -65,6 +73,9 @@ struct Fetcher {
     follows: Option<Point>,
     looked: Option<Instant>,
     stall: Stall,
+    /// Of the last records that have left the merge, and of the last that have entered it.
+    given: Landmarks,
+    fetched: Landmarks,
 }
 
 impl Kafka {
@@ -75,7 +86,7 @@ impl Kafka {
         prepare: impl Fn(Fetched) -> T + Send + 'static,
     ) -> Result<Reader<T>> {
         let lanes = from.next.iter().map(|(partition, next)| self.lane(partition, *next, from.read_at.get(partition)));
-        self.read(Merge::new(lanes), Point::Stable, prepare)
+        self.read(Merge::new(lanes), from.landmarks.clone(), Point::Stable, prepare)
     }
 
     /// Within one millisecond, stock comes before its orders, and an order before its payment.
@@ -88,6 +99,7 @@ impl Kafka {
     pub(super) fn read<T: Send + 'static>(
         &self,
         merge: Merge,
+        landmarks: Landmarks,
         towards: Point,
         prepare: impl Fn(Fetched) -> T + Send + 'static,
     ) -> Result<Reader<T>> {
@@ -101,15 +113,20 @@ impl Kafka {
         let (kafka, runtime, config) = (self.clone(), Handle::current(), self.config_with(TUNING, &fixed));
         let (consumer, follows) =
             (client::create(&config, Complaints::default())?, merge.is_endless().then_some(towards));
-        let mut fetcher = Fetcher { kafka, runtime, consumer, merge, follows, looked: None, stall: Stall::new(config) };
+        let (stall, given, fetched) = (Stall::new(config), landmarks.clone(), landmarks);
+        let mut fetcher = Fetcher { kafka, runtime, consumer, merge, follows, looked: None, stall, given, fetched };
         let (sender, receiver) = mpsc::channel(1);
         std::thread::spawn(move || {
             // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
             while let Ok(room) = fetcher.runtime.block_on(sender.reserve()) {
-                match fetcher.fetch() {
-                    Ok((fetched, is_full)) => {
-                        let is_partial = !is_full && !fetched.records.is_empty();
-                        room.send(Ok(prepare(fetched)));
+                let next = catch_unwind(AssertUnwindSafe(|| {
+                    let (fetched, is_full) = fetcher.fetch()?;
+                    Ok((!is_full && !fetched.records.is_empty(), prepare(fetched)))
+                }));
+                let bug = |panic: Box<_>| Error::Unexpected(format!("the reader panicked: {}", panic_message(&*panic)));
+                match next.map_err(bug).flatten() {
+                    Ok((is_partial, batch)) => {
+                        room.send(Ok(batch));
                         if is_partial {
                             std::thread::sleep(LEAST_GAP);
                         }
@@ -126,7 +143,7 @@ impl Kafka {
 impl<T> Reader<T> {
     /// After an error, the reader is of no further use.
     pub async fn next(&mut self) -> Result<T> {
-        self.0.recv().await.unwrap_or_else(|| Err(Server::Kafka.outage("the reader has stopped")))
+        self.0.recv().await.unwrap_or_else(|| Err(Error::Unexpected("the reader has stopped".into())))
     }
 }
 
@@ -153,7 +170,11 @@ impl Fetcher {
             self.look_if(!is_drained && self.merge.is_past_ends())?;
         }
         let read_at = self.merge.read_at().map(|(partition, at)| (partition.clone(), at)).collect();
-        let (progress, is_full) = (Progress { next: self.merge.next(), read_at }, is_full(records.len(), bytes));
+        let given = || records.iter().rev().map(|(record, _)| record);
+        move_landmarks(&mut self.given, given());
+        move_landmarks(&mut self.fetched, self.merge.newest().chain(given()));
+        let progress = Progress { next: self.merge.next(), read_at, landmarks: self.given.clone() };
+        let is_full = is_full(records.len(), bytes);
         Ok((Fetched { records, behind_since, progress }, is_full))
     }
 
@@ -161,11 +182,24 @@ impl Fetcher {
     fn look_if(&mut self, is_flooded: bool) -> Result<()> {
         let is_due = is_flooded || self.looked.is_none_or(|looked| looked.elapsed() >= LOOK_EVERY);
         if let Some(point) = self.follows.filter(|_| is_due) {
-            self.looked = Some(Instant::now());
+            let previous = self.looked.replace(Instant::now());
             let (at, partitions) = (Timestamp::now(), self.merge.partitions());
             self.merge.see_ends(&self.runtime.block_on(self.kafka.offsets(&partitions, point))?, at);
+            if previous.is_some_and(|previous| previous.elapsed() > BLIND) {
+                self.runtime.block_on(self.check_landmarks())?;
+                self.looked = Some(Instant::now());
+            }
         }
         Ok(())
+    }
+
+    async fn check_landmarks(&self) -> Result<()> {
+        let lows = self.kafka.offsets(&self.merge.partitions(), Point::Earliest).await?;
+        let mut kept = self.fetched.clone();
+        kept.retain(|partition, landmark| lows.get(partition).is_some_and(|low| landmark.offset >= *low));
+        let offsets = kept.iter().map(|(partition, landmark)| (partition.clone(), landmark.offset)).collect();
+        let is_intact = self.kafka.landmarks_at(&offsets).await? == kept;
+        if is_intact { Ok(()) } else { Err(Server::Kafka.outage("it no longer has a record that was read")) }
     }
 
     /// Moves up to a batch from librdkafka to the merge. Returns whether that was all.
@@ -195,6 +229,30 @@ impl Fetcher {
     }
 }
 
+/// Hashes least if the latest records come first.
+fn move_landmarks<'a>(landmarks: &mut Landmarks, records: impl Iterator<Item = &'a Record>) {
+    for record in records {
+        let partition = record.partition();
+        if landmarks.get(&partition).is_none_or(|known| known.offset < record.source.offset) {
+            landmarks.insert(partition, record.landmark());
+        }
+    }
+}
+
 fn is_full(records: usize, bytes: usize) -> bool {
     records >= BATCH_RECORDS || bytes >= BATCH_BYTES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Settings;
+
+    #[tokio::test]
+    async fn a_panic_on_the_readers_thread_is_no_outage() {
+        let settings = Settings::parse("kafka.brokers = \"127.0.0.1:1\"", []).unwrap();
+        let reader = Kafka::new(&settings).unwrap().follow::<()>(&Progress::default(), |_| panic!("a bug"));
+        let error = reader.unwrap().next().await.unwrap_err();
+        assert!(matches!(&error, Error::Unexpected(cause) if cause == "the reader panicked: a bug"), "{error:?}");
+    }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Fetched, Kafka, Point, Reader, merge::Merge};
 use crate::{
-    domain::{Offsets, reached},
+    domain::{Landmarks, Offsets, reached},
     error::{Result, Server},
     wire::Record,
 };
@@ -33,13 +33,26 @@ impl Kafka {
         let mut ends = to.clone();
         ends.retain(|partition, end| from.get(partition).is_some_and(|start| start < end));
         let lanes = ends.iter().map(|(partition, end)| self.lane(partition, from[partition], None).until(*end));
-        Ok(Scan { reader: self.read(Merge::new(lanes), point, identity)?, next: from.clone(), ends })
+        Ok(Scan { reader: self.read(Merge::new(lanes), Landmarks::new(), point, identity)?, next: from.clone(), ends })
+    }
+
+    /// Of the records at these offsets, which must be within their logs. A marker or a compacted record gives none.
+    pub async fn landmarks_at(&self, offsets: &Offsets) -> Result<Landmarks> {
+        let mut landmarks = Landmarks::new();
+        if !offsets.is_empty() {
+            let to = offsets.iter().map(|(partition, offset)| (partition.clone(), offset + 1)).collect();
+            let mut scan = self.scan_towards(Point::End, offsets, &to)?;
+            while let Some(records) = scan.next().await? {
+                landmarks.extend(records.iter().map(|record| (record.partition(), record.landmark())));
+            }
+        }
+        Ok(landmarks)
     }
 
     /// All records, even those of open and aborted transactions. It is at its end until it is given a further one.
     pub fn tail(&self, from: &Offsets) -> Result<Scan> {
         let lanes = from.iter().map(|(partition, next)| self.lane(partition, *next, None));
-        let reader = self.read(Merge::new(lanes), Point::End, identity)?;
+        let reader = self.read(Merge::new(lanes), Landmarks::new(), Point::End, identity)?;
         Ok(Scan { reader, next: from.clone(), ends: from.clone() })
     }
 }

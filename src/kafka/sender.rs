@@ -1,6 +1,6 @@
 //! Sends results and dead letters, and checks every delivery.
 
-use std::{fmt::Write, sync::Mutex, time::Duration};
+use std::{collections::BTreeMap, fmt::Write, sync::Mutex, time::Duration};
 
 use rdkafka::{
     ClientConfig, ClientContext,
@@ -119,27 +119,26 @@ impl ResultSender {
 }
 
 impl DeadLetterSender {
-    /// Succeeds once Kafka has acknowledged them all. Those that it finds too large are cut until they fit.
-    pub async fn send(&mut self, mut letters: Vec<DeadLetter>) -> Result<()> {
+    /// Takes out each letter that Kafka acknowledges, and succeeds once none is left. Those that it finds too large are
+    /// cut until they fit.
+    pub async fn send<T>(&mut self, letters: &mut Vec<(T, DeadLetter)>) -> Result<()> {
         loop {
             let failed = self.0.deliver(|sending| {
-                letters.iter().try_for_each(|letter| {
+                letters.iter().try_for_each(|(_, letter)| {
                     let (record, added) = (&letter.record, Vec::from_iter(letter.error_headers()));
                     let own = record.headers.iter().map(|header| (header.name.as_str(), header.value.as_deref()));
                     let added = added.iter().map(|(name, value)| (*name, Some(value.as_bytes())));
                     sending.add(record.key.as_deref(), record.value.as_deref(), own.chain(added))
                 })
             });
-            let failed = failed.await?;
-            let Some(largest) = failed.iter().map(|(index, _)| letters[*index].record.bytes()).max() else {
-                return Ok(());
-            };
+            let (failed, mut indexes) = (BTreeMap::from_iter(failed.await?), 0..);
+            letters.retain(|_| indexes.next().is_some_and(|index| failed.contains_key(&index)));
+            let Some(largest) = letters.iter().map(|(_, letter)| letter.record.bytes()).max() else { return Ok(()) };
             let curable = |code| code == Code::MessageSizeTooLarge && largest > SMALLEST_DEAD_LETTER;
-            if let Some((_, code)) = failed.iter().find(|(_, code)| !curable(*code)) {
-                return Err(refusal(&self.0.topic, *code));
+            if let Some(code) = failed.into_values().find(|code| !curable(*code)) {
+                return Err(refusal(&self.0.topic, code));
             }
-            letters = failed.iter().map(|(index, _)| letters[*index].clone()).collect();
-            letters.iter_mut().for_each(|letter| letter.cut_to(largest / 2));
+            letters.iter_mut().for_each(|(_, letter)| letter.cut_to(largest / 2));
         }
     }
 }

@@ -6,16 +6,16 @@ use rdkafka::{
     Offset,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     consumer::{BaseConsumer, Consumer},
-    error::{KafkaResult, RDKafkaErrorCode as Code},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
 };
 
 use super::{
     Kafka,
     client::{self, Complaints, Detached, classify},
-    list, offsets_in,
+    describe, list, offsets_in,
 };
 use crate::{
-    domain::{Offsets, Partition, Timestamp},
+    domain::{Offsets, Partition, Timestamp, TopicIds},
     error::{Error, Result, Server},
     retry::Backoff,
     settings::Topics,
@@ -48,6 +48,20 @@ impl Kafka {
             partitions.extend((0..count).map(|number| Partition { topic: topic.into(), number }));
         }
         Ok(partitions)
+    }
+
+    /// As [`Kafka::partitions`], each with its topic's id.
+    pub async fn topic_ids(&self, topics: impl IntoIterator<Item = &str>) -> Result<TopicIds> {
+        let mut ids = TopicIds::new();
+        for topic in Vec::from_iter(topics) {
+            let (partitions, name) = (self.partitions([topic]).await?, topic.to_owned());
+            let ask = move |client: &BaseConsumer<_>| {
+                describe::topic_id(client.client(), &name, CALL_TIMEOUT).map_err(KafkaError::MetadataFetch)
+            };
+            let id = self.inspect(false, ask).await?;
+            ids.extend(partitions.into_iter().map(|partition| (partition, id)));
+        }
+        Ok(ids)
     }
 
     async fn partition_count(&self, topic: &str) -> Result<Option<i32>> {
@@ -121,7 +135,7 @@ impl Kafka {
             while client.poll(patience).is_some() {}
             answer.inspect(|_| client.context().forget()).map_err(|error| client.context().explain(&error))
         });
-        blocking.await.map_err(|error| Server::Kafka.outage(error))?
+        blocking.await.map_err(|error| Error::Unexpected(format!("asking Kafka: {error}")))?
     }
 
     /// Creates those of the topics that are missing, waits until they can be used, and returns their names.

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Connection, Ledger, Locked,
-    database::Columns,
+    columns::Columns,
     facts::Fact,
     shifts::{self, Shift},
     sql::{Fixed, List, Sql, sql},
@@ -29,8 +29,8 @@ pub enum Difference {
     Status { seq: u64, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
     UnindexedChange { id: Id, seq: u64 },
-    /// Entries are missing or extra. Nothing can mend that.
-    Count { entries: u64, head: u64 },
+    /// Entries are missing or extra, so nothing can be derived from the ledger.
+    Count { entries: u64, head: u64, first_missing: Option<u64> },
 }
 
 impl Difference {
@@ -40,21 +40,37 @@ impl Difference {
 }
 
 impl Ledger {
-    /// Finds at most `limit` differences of each kind.
+    /// Finds at most `limit` differences of each kind. Of a ledger that is not whole, it says only that.
     pub async fn audit(&self, limit: usize) -> Result<Vec<Difference>> {
         let mut connection = self.database.connect().await?;
         connection.timeout = AUDIT_TIMEOUT;
-        let pool = self.pool;
+        let found = self.audit_derived(&mut connection, limit).await?;
+        // Last, or entries that are deleted meanwhile would pass for wrong levels.
+        Ok(self.count_entries(&mut connection).await?.map_or(found, |count| vec![count]))
+    }
 
+    async fn count_entries(&self, connection: &mut Connection<'_>) -> Result<Option<Difference>> {
+        let pool = self.pool;
         let count = sql!(
-            "SELECT (SELECT COUNT(*) FROM stockd_entries WHERE pool_id = ?) AS entries, head_seq FROM stockd_pools \
-             WHERE id = ? HAVING entries <> head_seq",
-            pool,
+            "SELECT COUNT(seq), head_seq FROM stockd_pools LEFT JOIN stockd_entries ON pool_id = id WHERE id = ? \
+             GROUP BY head_seq HAVING COUNT(seq) <> head_seq OR MAX(seq) <> head_seq",
             pool
         );
-        let read = |row: &mut Columns| Some(Difference::Count { entries: row.parsed()?, head: row.parsed()? });
-        let mut found = connection.rows(count, read).await?;
+        let wrong = connection.rows(count, |row| Some((row.parsed()?, row.parsed()?))).await?.pop();
+        let Some((entries, head)) = wrong else { return Ok(None) };
+        let gap = sql!(
+            "SELECT MIN(seq) + 1 FROM (SELECT 0 AS seq UNION ALL SELECT seq FROM stockd_entries WHERE pool_id = ?) e \
+             WHERE seq < ? AND NOT EXISTS (SELECT 1 FROM stockd_entries WHERE pool_id = ? AND seq = e.seq + 1)",
+            pool,
+            head,
+            pool
+        );
+        let first_missing = connection.row(gap, |row| Some(row.parsed())).await?;
+        Ok(Some(Difference::Count { entries, head, first_missing }))
+    }
 
+    async fn audit_derived(&self, connection: &mut Connection<'_>, limit: usize) -> Result<Vec<Difference>> {
+        let pool = self.pool;
         let levels = sql!(
             "SELECT sku, location, \
                SUM(IF(kept, a, NULL)) AS a1, SUM(IF(kept, b, NULL)) AS b1, SUM(IF(kept, c, NULL)) AS c1, \
@@ -80,9 +96,9 @@ impl Ledger {
         );
         let read =
             |row: &mut Columns| Some(Difference::Level { item: row.item()?, table: counts(row), ledger: counts(row) });
-        found.extend(connection.rows(levels, read).await?);
+        let mut found = connection.rows(levels, read).await?;
 
-        found.extend(self.audit_statuses(&mut connection, limit).await?);
+        found.extend(self.audit_statuses(connection, limit).await?);
 
         let changes = sql!(
             "SELECT e.change_id, e.seq \

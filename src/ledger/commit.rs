@@ -1,7 +1,11 @@
 //! Adding to the ledger: one transaction, under the lock of the pool's row.
 
+use std::time::Instant;
+
 use super::{
-    Committed, Connection, Ledger, PoolState, Recalled, rows,
+    Committed, Connection, Ledger, PoolState, Recalled,
+    database::LOCK_WAIT,
+    rows,
     sql::{Fixed, Sql, sql},
     statuses,
 };
@@ -9,8 +13,6 @@ use crate::{
     domain::{Decision, Entry, Event, HashMap, Id, Item, Level, Status},
     error::{Error, Result},
 };
-
-const LOCK_WAITS: usize = 15;
 
 /// A transaction that holds the pool's lock. Dropping it closes the connection, which rolls it back.
 pub struct Locked<'a> {
@@ -41,13 +43,13 @@ impl Addition {
 impl Ledger {
     /// If the holder freezes, MySQL ends its connection within five seconds.
     pub async fn lock(&self) -> Result<Locked<'_>> {
-        for _ in 1..LOCK_WAITS {
+        let started = Instant::now();
+        loop {
             match self.lock_within_a_second().await {
-                Err(Error::Busy(_)) => {}
+                Err(Error::Busy(_)) if started.elapsed() < LOCK_WAIT => {}
                 locked => return locked,
             }
         }
-        self.lock_within_a_second().await
     }
 
     /// A backup's `FLUSH TABLES WITH READ LOCK` waits for this statement, while the lock's holder waits for the backup.

@@ -13,15 +13,15 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, MySqlConnection, Row,
-    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
-};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, mysql::MySqlConnectOptions};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
-use super::sql::{Sql, sql};
+use super::{
+    columns::Columns,
+    errors,
+    sql::{Fixed, Sql, sql},
+};
 use crate::{
-    domain::{Hash, Head, Item, Timestamp},
     error::{Error, Result, Server},
     settings::MysqlSettings,
 };
@@ -30,6 +30,10 @@ const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// For a row or a table.
+pub(super) const LOCK_WAIT: Duration = Duration::from_secs(15);
+/// A server with no connection to spare is not asked for another within this time.
+const REFUSAL_LASTS: Duration = Duration::from_secs(3);
 
 /// The short network timeouts free what a frozen worker holds. Without a memory limit, the optimizer never gives up on
 /// a long `IN` list and scans the ledger instead.
@@ -38,22 +42,18 @@ const SESSION: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '
     innodb_lock_wait_timeout = 15, net_read_timeout = 5, net_write_timeout = 5, wait_timeout = 120, \
     range_optimizer_max_mem_size = 0, eq_range_index_dive_limit = 1";
 
-/// MySQL's errors for a login or a right that it refuses.
-#[rustfmt::skip]
-const REFUSALS: [u16; 14] = [
-    1044, 1142, 1143, 1227, // a missing right
-    1045, 1698, 1820, 1862, // a wrong or expired password
-    1130, 3118, 3955, // a barred host or a locked account
-    3159, // no TLS
-    1251, 1524, // the way of logging in, which MySQL picks at random for an unknown user
-];
-/// The driver gives these no type of their own.
-const CLIENT_REFUSALS: [&str; 3] = ["invalid peer certificate", "unknown authentication plugin", "cleartext_plugin"];
-
 pub struct Database {
     pub(super) options: MySqlConnectOptions,
+    /// How long a statement waits for a table. It is under [`CALL_TIMEOUT`], as MySQL goes on waiting for a caller who
+    /// has gone.
+    pub(super) table_wait: Duration,
     idle: Mutex<Vec<(MySqlConnection, Instant)>>,
     slots: Semaphore,
+    /// When the server last had no connection to spare.
+    refused: Mutex<Option<Instant>>,
+    /// Callers then queue here for those that this process has.
+    queue: tokio::sync::Mutex<()>,
+    returned: Notify,
     failures: AtomicU64,
 }
 
@@ -84,8 +84,12 @@ impl Database {
         let options = options.pipes_as_concat(false).no_engine_substitution(false).timezone(None).set_names(false);
         Self {
             options: options.disable_statement_logging(),
+            table_wait: LOCK_WAIT,
             idle: Mutex::default(),
             slots: Semaphore::new(MAX_CONNECTIONS),
+            refused: Mutex::default(),
+            queue: tokio::sync::Mutex::default(),
+            returned: Notify::new(),
             failures: AtomicU64::new(0),
         }
     }
@@ -97,22 +101,51 @@ impl Database {
 
     pub async fn connect(&self) -> Result<Connection<'_>> {
         let slot = self.slots.acquire().await.expect("the semaphore is never closed");
-        let idle = {
-            let mut idle = self.idle.lock().unwrap();
-            idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
-            idle.pop()
-        };
-        let inner = match idle {
-            Some((connection, _)) => connection,
-            None => self.connect_anew().await?,
-        };
+        let inner = self.obtain().await?;
         Ok(Connection { database: self, inner: Some(inner), in_transaction: false, timeout: CALL_TIMEOUT, _slot: slot })
     }
 
+    /// An idle connection or a new one. While the server has none to spare, the next that this process has free.
+    async fn obtain(&self) -> Result<MySqlConnection> {
+        if !self.was_just_refused() {
+            if let Some(idle) = self.take_idle() {
+                return Ok(idle);
+            }
+            match self.connect_anew().await {
+                Err(_) if self.was_just_refused() => {}
+                connected => return connected,
+            }
+        }
+        let next_free = async {
+            let _first = self.queue.lock().await;
+            loop {
+                match self.take_idle() {
+                    Some(idle) => return idle,
+                    None => self.returned.notified().await,
+                }
+            }
+        };
+        match tokio::time::timeout(REFUSAL_LASTS, next_free).await {
+            Ok(connection) => Ok(connection),
+            Err(_) => self.connect_anew().await,
+        }
+    }
+
+    fn was_just_refused(&self) -> bool {
+        self.refused.lock().unwrap().is_some_and(|at| at.elapsed() < REFUSAL_LASTS)
+    }
+
+    fn take_idle(&self) -> Option<MySqlConnection> {
+        let mut idle = self.idle.lock().unwrap();
+        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+        idle.pop().map(|(connection, _)| connection)
+    }
+
     pub(super) async fn connect_anew(&self) -> Result<MySqlConnection> {
+        let session = sql!("?, lock_wait_timeout = ?", Fixed(SESSION), self.table_wait.as_secs());
         self.within(CONNECT_TIMEOUT, async {
             let mut connection = self.options.connect().await?;
-            sqlx::raw_sql(SESSION).execute(&mut connection).await?;
+            sqlx::raw_sql(AssertSqlSafe(session.into_text())).execute(&mut connection).await?;
             Ok(connection)
         })
         .await
@@ -143,33 +176,25 @@ impl Database {
     async fn within<T>(&self, limit: Duration, call: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let error = match tokio::time::timeout(limit, call).await {
             Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) if errors::is_out_of_connections(&error) => {
+                *self.refused.lock().unwrap() = Some(Instant::now());
+                return Err(self.explain(error));
+            }
             Ok(Err(error)) => self.explain(error),
             Err(_) => Server::Mysql.outage(format!("no answer from {} in {limit:?}", self.address())),
         };
-        if error.server().is_some() && !matches!(error, Error::Busy(_)) {
+        if !matches!(error, Error::Busy(_) | Error::Voided(_)) {
             self.failures.fetch_add(1, Ordering::Relaxed);
+        }
+        // The other connections lead to a server that is gone, or is no longer the primary.
+        if matches!(error, Error::Outage(..) | Error::Unfit(..)) {
             self.idle.lock().unwrap().clear();
         }
         Err(error)
     }
 
     pub(super) fn explain(&self, error: sqlx::Error) -> Error {
-        let server = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
-        let cause = match server {
-            Some(server) => format!("{} ({})", server.message(), self.address()),
-            None => format!("{error} ({})", self.address()),
-        };
-        match server.map(MySqlDatabaseError::number) {
-            // An order's version or a change's id is in the ledger already, so the decision was made on old data.
-            Some(1062) => Error::Voided,
-            Some(1205) => Error::Busy(cause),
-            Some(number) if REFUSALS.contains(&number) => Error::Denied(Server::Mysql, cause),
-            Some(1049 | 1146) => Error::Uninitialised(Server::Mysql, cause),
-            _ if matches!(error, sqlx::Error::Tls(_)) || CLIENT_REFUSALS.iter().any(|text| cause.contains(text)) => {
-                Error::Denied(Server::Mysql, cause)
-            }
-            _ => Error::Outage(Server::Mysql, cause),
-        }
+        errors::explain(&error, &self.address())
     }
 
     fn address(&self) -> String {
@@ -218,7 +243,7 @@ impl Connection<'_> {
             while let Some(row) = rows.try_next().await? {
                 whole = bytes <= max_bytes;
                 if whole {
-                    let mut columns = Columns { row: &row, next: 0, bytes: 0 };
+                    let mut columns = Columns::of(&row);
                     let Some(value) = read(&mut columns) else { return Ok(Err(columns.unreadable())) };
                     values.push(value);
                     bytes += columns.bytes;
@@ -250,59 +275,7 @@ impl Drop for Connection<'_> {
             // Otherwise every connection would come to keep room for the largest commit.
             sqlx::Connection::shrink_buffers(&mut inner);
             self.database.idle.lock().unwrap().push((inner, Instant::now()));
+            self.database.returned.notify_one();
         }
-    }
-}
-
-/// A row's columns, read from left to right. `NULL` gives `None`.
-pub struct Columns<'a> {
-    row: &'a MySqlRow,
-    next: usize,
-    bytes: usize,
-}
-
-impl<'a> Columns<'a> {
-    pub fn bytes(&mut self) -> Option<&'a [u8]> {
-        self.next += 1;
-        let bytes: &[u8] = self.row.try_get_unchecked::<Option<&[u8]>, _>(self.next - 1).ok()??;
-        self.bytes += bytes.len();
-        Some(bytes)
-    }
-
-    pub fn text(&mut self) -> Option<&'a str> {
-        str::from_utf8(self.bytes()?).ok()
-    }
-
-    pub fn parsed<T: FromStr>(&mut self) -> Option<T> {
-        self.text()?.parse().ok()
-    }
-
-    pub fn flag(&mut self) -> bool {
-        self.text() == Some("1")
-    }
-
-    pub fn time(&mut self) -> Option<Timestamp> {
-        self.parsed().map(Timestamp)
-    }
-
-    pub fn hash(&mut self) -> Option<Hash> {
-        self.bytes()?.try_into().ok().map(u128::from_be_bytes).map(Hash)
-    }
-
-    pub fn head(&mut self) -> Option<Head> {
-        Some(Head { seq: self.parsed()?, hash: self.hash()? })
-    }
-
-    pub fn item(&mut self) -> Option<Item> {
-        Some(Item { sku: self.parsed()?, location: self.parsed()? })
-    }
-
-    fn unreadable(&self) -> Error {
-        use sqlx::Column;
-        let column = self.row.columns().get(self.next.saturating_sub(1)).map_or("?", Column::name);
-        let first = Columns { row: self.row, next: 0, bytes: 0 }.text().unwrap_or("?");
-        Error::Corrupt(format!(
-            "MySQL holds a row that stockd cannot read: it starts with {first:?}; see column {column}"
-        ))
     }
 }

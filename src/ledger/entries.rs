@@ -8,14 +8,14 @@ use super::{
 };
 use crate::{
     domain::{Entry, HashMap, Head, Id},
-    error::Result,
+    error::{Error, Result},
 };
 
 const PAGE_ENTRIES: usize = 4000;
 const PAGE_BYTES: usize = 4 << 20;
 
 impl Ledger {
-    /// The first entries of the range, as many as are fit to hold at once. Empty only if it has none.
+    /// The first entries of a range that is committed: at least one, with no gap, and as many as are fit to hold at once.
     pub async fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>> {
         let query = sql!(
             "SELECT ? FROM stockd_entries FORCE INDEX (PRIMARY) WHERE pool_id = ? AND seq BETWEEN ? AND ? \
@@ -26,7 +26,13 @@ impl Ledger {
             *seqs.end(),
             PAGE_ENTRIES
         );
-        Ok(self.database.connect().await?.rows_up_to(PAGE_BYTES, query, rows::read).await?.0)
+        let (mut entries, _) = self.database.connect().await?.rows_up_to(PAGE_BYTES, query, rows::read).await?;
+        let first = *seqs.start();
+        entries.truncate(entries.iter().zip(seqs).take_while(|(entry, seq)| entry.seq == *seq).count());
+        if entries.is_empty() {
+            return Err(Error::Unexpected(format!("the ledger lacks entry {first}; run `stockd reconcile --deep`")));
+        }
+        Ok(entries)
     }
 
     /// An order's entries, oldest first.

@@ -3,11 +3,10 @@
 use sqlx::{
     Connection, Executor,
     migrate::{Migrate, MigrateError, Migrator},
-    mysql::MySqlDatabaseError,
 };
 
 use super::{
-    Database,
+    Database, errors,
     sql::{Fixed, sql},
 };
 use crate::error::{Error, Result, Server};
@@ -91,7 +90,7 @@ async fn migrate(database: &Database, migrator: &Migrator) -> Result<()> {
         let interrupted = connection.dirty_version(TABLE).await?;
         if let Some(migration) = migrator.iter().find(|migration| Some(migration.version) == interrupted) {
             let made = connection.execute(migration.sql.clone()).await.map(drop);
-            made.or_else(|error| if was_made_before(&error) { Ok(()) } else { Err(error) })?;
+            made.or_else(|error| if errors::number(&error) == Some(ALREADY_EXISTS) { Ok(()) } else { Err(error) })?;
             let finish = sqlx::query("UPDATE stockd_migrations SET success = TRUE WHERE version = ?");
             finish.bind(migration.version).execute(&mut connection).await?;
         }
@@ -102,11 +101,6 @@ async fn migrate(database: &Database, migrator: &Migrator) -> Result<()> {
         other => Error::Corrupt(format!("cannot migrate MySQL: {other}")),
     })?;
     connection.close().await.map_err(|error| database.explain(error))
-}
-
-fn was_made_before(error: &sqlx::Error) -> bool {
-    let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
-    error.is_some_and(|error| error.number() == ALREADY_EXISTS)
 }
 
 #[cfg(test)]

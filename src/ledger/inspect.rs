@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Each table, one of its columns, and what workers and commands do to it.
-const TABLES: [(&str, &str, &[Right]); 11] = {
+pub(super) const TABLES: [(&str, &str, &[Right]); 15] = {
     use Right::*;
     [
         ("stockd_migrations", "version", &[Select]),
@@ -25,6 +25,10 @@ const TABLES: [(&str, &str, &[Right]); 11] = {
         ("stockd_pauses", "pool_id", &[Select, Insert, Update]),
         ("stockd_reads", "pool_id", &[Select, Insert, Update]),
         ("stockd_dead_letters", "id", &[Select, Insert, Update]),
+        ("stockd_unsent_letters", "pool_id", &[Select, Insert, Update, Delete]),
+        ("stockd_landmarks", "pool_id", &[Select, Insert, Update, Delete]),
+        ("stockd_subscriptions", "pool_id", &[Select, Insert, Update]),
+        ("stockd_troubles", "pool_id", &[Select, Insert, Update]),
     ]
 };
 
@@ -44,6 +48,7 @@ pub struct Variables {
     /// As `GRANT` names it, without quotes.
     pub account: String,
     pub read_only: bool,
+    pub innodb_read_only: bool,
     pub flush_log_at_commit: u32,
     pub log_bin: bool,
     pub sync_binlog: u64,
@@ -65,8 +70,8 @@ impl MysqlProbe {
 
     pub async fn variables(&self) -> Result<Variables> {
         let query = sql!(
-            "SELECT VERSION(), CURRENT_USER(), @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, \
-             @@binlog_format, @@max_allowed_packet"
+            "SELECT VERSION(), CURRENT_USER(), @@read_only, @@innodb_read_only, @@innodb_flush_log_at_trx_commit, \
+             @@log_bin, @@sync_binlog, @@binlog_format, @@max_allowed_packet"
         );
         self.server
             .row(query, |row| {
@@ -74,6 +79,7 @@ impl MysqlProbe {
                     version: row.parsed()?,
                     account: row.parsed()?,
                     read_only: row.flag(),
+                    innodb_read_only: row.flag(),
                     flush_log_at_commit: row.parsed()?,
                     log_bin: row.flag(),
                     sync_binlog: row.parsed()?,
@@ -102,6 +108,8 @@ impl MysqlProbe {
                 };
                 match self.server.check_rights(&statement).await {
                     Err(Error::Denied(..)) => missing.push((name, right)),
+                    // A server that is read-only has its own finding.
+                    Err(Error::Unfit(..)) => {}
                     checked => checked?,
                 }
             }

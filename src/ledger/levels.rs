@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     Connection, Ledger,
-    database::Columns,
+    columns::Columns,
     sql::{Fixed, List, Sql, sql},
 };
 use crate::{

@@ -1,14 +1,18 @@
 //! MySQL, where decisions become true. All SQL is here.
 
 mod audit;
+mod columns;
 mod commit;
 mod database;
 mod dead_letters;
 mod entries;
+mod errors;
 mod facts;
 mod format;
 mod inspect;
+mod landmarks;
 mod levels;
+mod locks;
 mod orders;
 mod overview;
 mod positions;
@@ -20,7 +24,9 @@ mod schema;
 mod shifts;
 mod sql;
 mod statuses;
+mod subscriptions;
 mod timer;
+mod troubles;
 
 use std::sync::{Mutex, atomic::AtomicUsize};
 
@@ -31,13 +37,15 @@ pub use dead_letters::{KeptLetter, LetterFilter, LetterState};
 pub use format::FORMAT;
 pub use inspect::{MysqlProbe, Variables};
 pub use levels::Stock;
+pub use locks::LockProbe;
 pub use orders::OrderSummary;
-pub use overview::{Backlog, Overview, Pile, Scarce};
+pub use overview::{Backlog, Overheld, Overview, Pile, Scarce};
 pub use recall::Recalled;
 pub use recovery::Version;
 pub use schema::Setup;
 use sql::{Fixed, NOW, Sql, sql};
 pub use statuses::DueHolds;
+pub use subscriptions::Clash;
 pub use timer::Timer;
 
 use crate::{
@@ -114,7 +122,15 @@ impl PoolState {
 
 impl Ledger {
     pub async fn open(settings: &Settings) -> Result<Self> {
-        let database = Database::new(&settings.mysql)?;
+        Self::on(Database::new(&settings.mysql)?, settings).await
+    }
+
+    /// For reports, which should say that a table is locked rather than wait for it.
+    pub async fn open_impatient(settings: &Settings) -> Result<Self> {
+        Self::on(locks::impatient(&settings.mysql)?, settings).await
+    }
+
+    async fn on(database: Database, settings: &Settings) -> Result<Self> {
         format::require_current(&database).await?;
         let query = sql!("SELECT id, identity, head_seq, head_hash FROM stockd_pools WHERE name = ?", settings.pool);
         let found = database.rows(query, |row| Some((row.parsed()?, row.hash()?, row.head()?))).await?.pop();
@@ -246,8 +262,11 @@ impl Ledger {
             self.pool,
             self.identity
         );
-        if let Err(error) = self.database.run(stop).await {
-            tracing::warn!("could not tell the other workers to stop: {error}");
+        match self.database.run(stop).await {
+            Ok(_) => {}
+            // A replica that lags looks like a primary that has lost commits. The evidence keeps until it takes writes.
+            Err(unfit @ Error::Unfit(..)) => return unfit,
+            Err(error) => tracing::warn!("could not tell the other workers to stop: {error}"),
         }
         Error::Stopped(reason)
     }

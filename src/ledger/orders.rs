@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     Ledger,
-    database::Columns,
+    columns::Columns,
     facts::Fact,
     sql::{List, sql},
     statuses::IS_LATEST,

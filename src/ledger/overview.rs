@@ -1,16 +1,14 @@
 //! How a pool is doing. Nothing here locks or changes anything.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
 use super::{
-    Ledger, Mode, Stock, Timer,
-    database::Columns,
+    Clash, Ledger, Mode, Stock, Timer,
+    columns::Columns,
     levels::STOCK_COLUMNS,
     sql::{Fixed, NOW, Sql, sql},
 };
-use crate::{domain::Status, error::Result};
+use crate::{domain::Status, error::Result, settings::Settings};
 
 /// Workers hand the lease on within seconds, so one that has been free for this long means that none runs.
 const LEASE_UNCLAIMED_MS: i64 = 5000;
@@ -18,6 +16,7 @@ const LEASE_UNCLAIMED_MS: i64 = 5000;
 const MOST_COUNTED: u64 = 100_000;
 const LOW_ITEMS: usize = 8;
 const SOLD_OUT_ITEMS: usize = 3;
+const OVERHELD_ITEMS: usize = 5;
 
 /// Things that wait.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -43,13 +42,29 @@ pub struct Overview {
 }
 
 /// What has to be counted, and so takes longer the more there is.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Backlog {
     /// Past their deadline and the grace.
     pub overdue_holds: Pile,
     /// Paid, but never created.
     pub awaiting_order: Pile,
     pub open_dead_letters: Pile,
+    /// Not yet on their topic.
+    pub unsent_dead_letters: Pile,
+    /// Why not.
+    #[serde(skip)]
+    pub letter_refusal: Option<String>,
+    pub overheld_items: Overheld,
+    #[serde(skip)]
+    pub clashes: Vec<Clash>,
+}
+
+/// Items with more held than on hand.
+#[derive(Clone, Debug, Serialize)]
+pub struct Overheld {
+    pub count: u64,
+    /// Those that lack the most.
+    pub worst: Vec<Stock>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -107,7 +122,7 @@ impl Ledger {
         self.database.row(query, read).await
     }
 
-    pub async fn backlog(&self, grace: Duration) -> Result<Backlog> {
+    pub async fn backlog(&self, settings: &Settings) -> Result<Backlog> {
         let now = self.database.row(sql!("SELECT ?", NOW), |row| row.time()).await?;
         let pile = |rows: Sql, each: Fixed, time: Fixed, order: Fixed| {
             let query = sql!(
@@ -129,12 +144,35 @@ impl Ledger {
         };
         let letters =
             sql!("stockd_dead_letters FORCE INDEX (by_state) WHERE pool_id = ? AND state = 'open'", self.pool);
-        let (overdue_holds, awaiting_order, open_dead_letters) = tokio::try_join!(
-            orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - grace)),
+        let (overdue_holds, awaiting_order, open_dead_letters, overheld_items) = tokio::try_join!(
+            orders(sql!("status = ? AND due_ms < ?", Status::Reserved, now - settings.holds.grace)),
             orders(sql!("status = ?", Status::AwaitingOrder)),
             pile(letters, Fixed("1"), Fixed("recorded_ms"), Fixed("id")),
+            self.overheld(),
         )?;
-        Ok(Backlog { overdue_holds, awaiting_order, open_dead_letters })
+        Ok(Backlog {
+            overdue_holds,
+            awaiting_order,
+            open_dead_letters,
+            unsent_dead_letters: pile(self.unsent_rows(), Fixed("1"), Fixed("queued_ms"), Fixed("letter_id")).await?,
+            letter_refusal: self.first_unsent().await?.and_then(|letter| letter.refusal),
+            overheld_items,
+            clashes: self.clashes(settings).await?,
+        })
+    }
+
+    /// Reads every level.
+    async fn overheld(&self) -> Result<Overheld> {
+        let query = sql!(
+            "SELECT COUNT(*) OVER (), ? FROM stockd_levels WHERE pool_id = ? AND reserved > on_hand \
+             ORDER BY on_hand - reserved, sku, location LIMIT ?",
+            STOCK_COLUMNS,
+            self.pool,
+            OVERHELD_ITEMS
+        );
+        let rows = self.database.rows(query, |row| Some((row.parsed()?, Stock::read(row)?))).await?;
+        let count = rows.first().map_or(0, |(count, _)| *count);
+        Ok(Overheld { count, worst: rows.into_iter().map(|(_, stock)| stock).collect() })
     }
 
     /// Reads every level: an index on what is available would cost every sale a write.

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Committed, Ledger,
+    Committed, Ledger, landmarks,
     sql::{NOW, Sql, Value, sql},
 };
 use crate::{
-    domain::{Offsets, Partition, Progress, Timestamp},
+    domain::{Landmarks, Offsets, Partition, Progress, Timestamp, TopicIds},
     error::Result,
 };
 
@@ -113,13 +113,18 @@ impl Ledger {
     }
 
     /// Moves positions forward, provided that the ledger still holds the commit that covers them.
-    pub async fn advance(&self, offsets: &Offsets, covered_by: Committed) -> Result<()> {
-        let condition = self.holds_condition(covered_by.head());
-        self.database.run(update(self.pool, offsets, "GREATEST(next_offset, ?)", condition)).await.map(drop)
+    pub async fn advance(&self, offsets: &Offsets, new: &Landmarks, covered_by: Committed) -> Result<()> {
+        let mut statements = sql!("BEGIN;");
+        landmarks::add(&mut statements, self.pool, new);
+        let update = update(self.pool, offsets, "GREATEST(next_offset, ?)", self.holds_condition(covered_by.head()));
+        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
     }
 
     /// As [`Ledger::advance`], for the result topic. Its marks also move back, since it may have been made anew.
-    pub async fn mark_results(&self, ends: &Offsets, covered_by: Committed) -> Result<()> {
-        self.database.run(update(self.pool, ends, "?", self.holds_condition(covered_by.head()))).await.map(drop)
+    pub async fn mark_results(&self, ends: &Offsets, ids: &TopicIds, covered_by: Committed) -> Result<()> {
+        let mut statements = sql!("BEGIN;");
+        landmarks::add_topic_ids(&mut statements, self.pool, ids);
+        let update = update(self.pool, ends, "?", self.holds_condition(covered_by.head()));
+        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
     }
 }

@@ -3,9 +3,9 @@
 use super::{
     Ledger, Locked,
     audit::AUDIT_TIMEOUT,
-    database::Columns,
+    columns::Columns,
     facts::Fact,
-    positions,
+    landmarks, positions,
     sql::{List, Sql, sql},
     statuses,
 };
@@ -81,11 +81,13 @@ impl Locked<'_> {
         // A gap in an order's history may hide the end of its hold.
         statuses::recount_holds(&mut statements, pool);
         positions::add(&mut statements, pool, offsets);
+        landmarks::forget(&mut statements, pool, &Vec::from_iter(offsets.keys()));
         statements.push(
-            "?; UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
+            "?; UPDATE stockd_positions SET start_offset = LEAST(start_offset, next_offset) WHERE pool_id = ?; \
+             UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
              UPDATE stockd_pools SET identity = ?, epoch = epoch + 1, stop_reason = NULL, stop_seq = 0 WHERE id = ?; \
              COMMIT",
-            &[&positions::update(pool, offsets, "?", sql!("TRUE")), &pool, &Hash::random(), &pool],
+            &[&positions::update(pool, offsets, "?", sql!("TRUE")), &pool, &pool, &Hash::random(), &pool],
         );
         self.connection.finish(statements).await
     }

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::{
-    database::Columns,
+    columns::Columns,
     facts,
     sql::{Fixed, Row},
 };

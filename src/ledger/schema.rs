@@ -12,7 +12,7 @@ use crate::{
 
 /// A database with every migration applied.
 pub struct Setup {
-    database: Database,
+    pub(super) database: Database,
     /// The older format that it had until now.
     pub upgraded_from: Option<i64>,
 }
@@ -50,7 +50,7 @@ impl Setup {
         positions::add(&mut statements, sql!("LAST_INSERT_ID()"), &at.next);
         positions::add_reads(&mut statements, sql!("LAST_INSERT_ID()"), at);
         match self.database.run(sql!("? COMMIT", statements)).await {
-            Err(Error::Voided) => Ok(false),
+            Err(Error::Voided(_)) => Ok(false),
             done => done.map(|_| true),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Addition, Ledger,
-    database::Columns,
+    columns::Columns,
     facts::Fact,
     sql::{Fixed, List, Sql, sql},
 };

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Ledger,
-    database::Columns,
+    columns::Columns,
     sql::{Fixed, NOW, Sql, sql},
 };
 use crate::{domain::Timestamp, error::Result};

@@ -57,7 +57,9 @@ impl From<&Difference> for Finding {
             Difference::UnindexedChange { id, seq } => {
                 ("change_id", id.to_string(), "not indexed".into(), format!("entry {seq}"))
             }
-            Difference::Count { entries, head } => ("ledger", "entries".into(), entries.to_string(), head.to_string()),
+            Difference::Count { entries, head, .. } => {
+                ("ledger", "entries".into(), entries.to_string(), head.to_string())
+            }
         };
         Self { kind, subject, found, expected }
     }

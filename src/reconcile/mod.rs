@@ -68,7 +68,7 @@ impl Comparison {
             }
             match engine.settle_head(page.chain.epoch, page.chain.head).await {
                 Ok(_) => comparison.add_levels(engine, &page).await?,
-                Err(Error::Voided) => break,
+                Err(Error::Voided(_)) => break,
                 Err(error) => return Err(error),
             }
             let Some(next) = page.next else { break };
@@ -127,6 +127,17 @@ impl Audit {
     pub async fn of(engine: &Engine) -> Result<Self> {
         let epoch = engine.ledger().state().await?.running()?.epoch;
         Ok(Self { epoch, differences: engine.ledger().audit(LIMIT).await? })
+    }
+
+    /// What to do, if the ledger itself is damaged.
+    pub fn damage(&self) -> Option<String> {
+        let [Difference::Count { first_missing, .. }] = self.differences[..] else { return None };
+        let fault =
+            first_missing.map_or("has entries past its head".into(), |seq| format!("has gaps, from entry {seq}"));
+        Some(format!(
+            "The ledger {fault}, so nothing is derived from it. Put the rows of stockd_entries right from a backup, \
+             or restore the whole database and run `stockd recover`."
+        ))
     }
 
     /// Mends the tables, and audits again until nothing that can be mended is left. Returns what is left.

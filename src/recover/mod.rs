@@ -71,8 +71,7 @@ impl Plan {
     /// Changes nothing.
     pub async fn make(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Result<Self> {
         let mut plan = survey::results(engine, kafka, settings).await?;
-        let partitions = kafka.partitions(settings.topics.inputs()).await?;
-        plan.findings.lost_input = lost_input::find(engine.ledger(), kafka, &partitions).await?;
+        plan.findings.lost_input = lost_input::survey(engine.ledger(), kafka, &settings.topics).await?.lost;
         Ok(plan)
     }
 

@@ -99,7 +99,15 @@ impl Connector {
         let denied = matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig)
             || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
             || cause.contains("invalid peer certificate");
-        if denied { Error::Denied(Server::Redis, cause) } else { Error::Outage(Server::Redis, cause) }
+        let unfit = |advice| Error::Unfit(Server::Redis, format!("{cause}; {advice}"));
+        match error.code() {
+            _ if denied => Error::Denied(Server::Redis, cause),
+            Some("OOM") => unfit("it is too small for what it holds, so raise maxmemory"),
+            Some("READONLY") => unfit("point redis.url at the master"),
+            // A script failed, or a limit was met. The pool can still fall back.
+            Some("ERR" | "WRONGTYPE" | "MISCONF" | "NOREPLICAS") => unfit("run `stockd doctor`"),
+            _ => Error::Outage(Server::Redis, cause),
+        }
     }
 
     async fn connection(&self) -> RedisResult<Connection> {

@@ -96,10 +96,9 @@ impl Lag {
         }
         let (mut scan, now) = (kafka.scan_towards(Point::End, &from, &to)?, Timestamp::now());
         while let Some(records) = scan.next().await? {
-            for source in records.into_iter().map(|record| record.source) {
-                if let Some(stamped) = source.timestamp.filter(|stamped| *stamped <= now) {
-                    let partition = Partition { topic: source.topic, number: source.partition };
-                    ages.0.entry(partition).or_insert(now.since(stamped));
+            for record in records {
+                if let Some(stamped) = record.source.timestamp.filter(|stamped| *stamped <= now) {
+                    ages.0.entry(record.partition()).or_insert(now.since(stamped));
                 }
             }
         }

@@ -5,7 +5,7 @@ mod observer;
 mod problems;
 
 pub use lag::{Ages, TopicLag};
-pub use observer::{Observer, Pulse};
+pub use observer::{Lock, Observer, Pulse};
 pub use problems::{Health, Problem, age};
 use serde::Serialize;
 
@@ -13,6 +13,7 @@ use crate::{
     error::{Result, Server},
     ledger::{Backlog, Overview},
     redis::Usage,
+    settings::Settings,
 };
 
 /// What a server that is away would have told is left out.
@@ -39,16 +40,16 @@ pub struct ServerState {
 }
 
 impl Status {
-    pub fn new(pool: &str, pulse: Pulse, ages: &Ages, backlog: Option<Result<Backlog>>) -> Self {
+    pub fn new(settings: &Settings, pulse: Pulse, ages: &Ages, backlog: Option<Result<Backlog>>) -> Self {
         let lag = pulse.lag.as_ref().map(|lag| lag.by_topic(ages));
         let known = pulse.lag.as_ref().zip(pulse.overview.as_ref());
         let catching_up = known.map(|(lag, overview)| overview.worker_running && lag.is_behind());
         let mut problems = problems::of_pulse(&pulse);
         problems.extend(lag.as_deref().and_then(|lag| problems::of_lag(lag, catching_up == Some(true))));
-        problems.extend(backlog.iter().flat_map(problems::of_backlog));
+        problems.extend(backlog.iter().flat_map(|backlog| problems::of_backlog(backlog, &settings.topics)));
         problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
         Self {
-            pool: pool.into(),
+            pool: settings.pool.clone(),
             health: problems.first().map_or(Health::Ok, |worst| worst.severity),
             problems,
             servers: [Server::Kafka, Server::Redis, Server::Mysql]

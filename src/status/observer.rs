@@ -7,9 +7,10 @@ use tokio::sync::OnceCell;
 use super::lag::{Ages, Bounds, Lag};
 use crate::{
     domain::{Hash, Progress},
-    error::{Result, Server},
+    error::{Error, Result, Server},
+    health::{Trouble, TroubleKind},
     kafka::{Kafka, Point},
-    ledger::{Backlog, Ledger, Mode, Overview},
+    ledger::{Backlog, Ledger, LockProbe, Mode, Overview},
     redis::{Redis, Usage},
     settings::Settings,
 };
@@ -23,6 +24,7 @@ pub struct Observer {
     kafka: Kafka,
     redis: Redis,
     ledger: OnceCell<Ledger>,
+    locks: LockProbe,
 }
 
 /// All that is cheap to read, however large the pool.
@@ -33,6 +35,18 @@ pub struct Pulse {
     pub overview: Option<Overview>,
     pub lag: Option<Lag>,
     pub redis: Option<Usage>,
+    /// What the workers say keeps failing.
+    pub troubles: Vec<Trouble>,
+    pub lock: Option<Lock>,
+}
+
+/// Another client's lock in MySQL, which the pool has to wait for.
+#[derive(Clone, Debug)]
+pub struct Lock {
+    /// `None` if it is on rows, which only a worker that waits for them can tell.
+    pub table: Option<&'static str>,
+    /// Empty if MySQL does not say.
+    pub holders: Vec<String>,
 }
 
 impl Pulse {
@@ -50,7 +64,10 @@ impl Pulse {
     }
 
     fn note<T>(&mut self, server: Server, answer: Result<T>) -> Option<T> {
-        answer.map_err(|error| self.failures.push((server, error.to_string()))).ok()
+        // A server that waits for a lock is up.
+        let failure = answer.as_ref().err().filter(|error| self.lock.is_none() || !matches!(error, Error::Busy(_)));
+        self.failures.extend(failure.map(|error| (server, error.to_string())));
+        answer.ok()
     }
 }
 
@@ -59,15 +76,16 @@ impl Observer {
     pub fn new(settings: &Settings) -> Result<Self> {
         // The pool's name alone decides which node holds its key, so any identity will do.
         let redis = Redis::new(settings, Hash(0))?;
-        Ok(Self { settings: settings.clone(), kafka: Kafka::new(settings)?, redis, ledger: OnceCell::new() })
+        let (kafka, locks) = (Kafka::new(settings)?, LockProbe::new(&settings.mysql)?);
+        Ok(Self { settings: settings.clone(), kafka, redis, ledger: OnceCell::new(), locks })
     }
 
     pub async fn ledger(&self) -> Result<&Ledger> {
-        self.ledger.get_or_try_init(|| Ledger::open(&self.settings)).await
+        self.ledger.get_or_try_init(|| Ledger::open_impatient(&self.settings)).await
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
-        in_time(Server::Mysql, async { self.ledger().await?.backlog(self.settings.holds.grace).await }).await
+        in_time(Server::Mysql, async { self.ledger().await?.backlog(&self.settings).await }).await
     }
 
     pub async fn ages(&self, pulse: &Pulse) -> Result<Ages> {
@@ -76,16 +94,22 @@ impl Observer {
     }
 
     pub async fn pulse(&self) -> Pulse {
-        let (kafka, redis, mysql) = tokio::join!(
+        let (kafka, redis, mysql, table) = tokio::join!(
             in_time(Server::Kafka, self.ask_kafka()),
             self.ask_redis(),
-            in_time(Server::Mysql, self.ask_mysql())
+            in_time(Server::Mysql, self.ask_mysql()),
+            tokio::time::timeout(ANSWER_TIMEOUT, self.locks.locked_table())
         );
-        let mut pulse = Pulse::default();
+        let (mut pulse, table) = (Pulse::default(), table.ok().flatten());
+        let mut troubles = mysql.iter().flat_map(|(.., troubles)| troubles);
+        if table.is_some() || troubles.any(|trouble| trouble.kind == TroubleKind::Lock) {
+            let holders = tokio::time::timeout(ANSWER_TIMEOUT, self.locks.holders()).await.unwrap_or_default();
+            pulse.lock = Some(Lock { table, holders });
+        }
         let kept = pulse.note(Server::Kafka, kafka);
         pulse.redis = pulse.note(Server::Redis, redis).flatten();
-        if let Some((overview, handled)) = pulse.note(Server::Mysql, mysql) {
-            pulse.overview = Some(overview);
+        if let Some((overview, handled, troubles)) = pulse.note(Server::Mysql, mysql) {
+            (pulse.overview, pulse.troubles) = (Some(overview), troubles);
             let topics = self.settings.topics.inputs().map(String::from).collect();
             pulse.lag = kept.map(|bounds| Lag::new(topics, bounds, &handled));
         }
@@ -105,10 +129,11 @@ impl Observer {
         Ok(self.redis.usage().await.ok())
     }
 
-    async fn ask_mysql(&self) -> Result<(Overview, Progress)> {
+    async fn ask_mysql(&self) -> Result<(Overview, Progress, Vec<Trouble>)> {
         let ledger = self.ledger().await?;
         let (overview, next) = (ledger.overview().await?, ledger.positions().await?.next);
-        Ok((overview, Progress { next, read_at: ledger.read_times().await? }))
+        let handled = Progress { next, read_at: ledger.read_times().await?, ..Progress::default() };
+        Ok((overview, handled, ledger.troubles().await?))
     }
 }
 

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Pulse, TopicLag};
+use super::{Lock, Pulse, TopicLag};
 use crate::{
     error::{Error, Result},
-    ledger::{Backlog, Mode, Pile},
+    health::{Trouble, TroubleKind},
+    ledger::{Backlog, Clash, Mode, Overheld, Pile},
+    settings::Topics,
 };
 
 const LAG_EVENTS: u64 = 10_000;
@@ -38,11 +40,13 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
         let severity = if pulse.needs(*server) { Health::Down } else { Health::Attention };
         found.push(Problem { severity, subject: "servers", message: failure.clone() });
     }
+    found.extend(pulse.lock.as_ref().map(of_lock));
+    found.extend(pulse.troubles.iter().filter_map(|trouble| of_trouble(trouble, pulse)));
     let Some(overview) = &pulse.overview else { return found };
     if let Some(reason) = &overview.stop {
         let message = Error::Stopped(reason.clone()).to_string();
         found.push(Problem { severity: Health::Down, subject: "stop", message });
-    } else if !overview.worker_running {
+    } else if !overview.worker_running && pulse.lock.is_none() {
         found.push(attention("worker_running", "No worker is running. Start one with `stockd run`.".into()));
     }
     if overview.mode == Mode::Mysql {
@@ -65,6 +69,32 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
     found
 }
 
+fn of_lock(Lock { table, holders }: &Lock) -> Problem {
+    let what = table.map_or("A lock on rows in MySQL".into(), |table| format!("A lock on the table {table} in MySQL"));
+    let who = match &holders[..] {
+        [] => "Look for a long transaction, LOCK TABLES or DDL with `SHOW PROCESSLIST`, as an administrator".into(),
+        _ => format!("It is held by {}", holders.join(", or ")),
+    };
+    let message = format!("{what} blocks the pool. {who}. End that client, or `KILL` its connection.");
+    Problem { severity: Health::Down, subject: "lock", message }
+}
+
+/// `None` if it is reported already, as a lock or as a server that is away.
+fn of_trouble(Trouble { kind, subject, cause }: &Trouble, pulse: &Pulse) -> Option<Problem> {
+    match kind {
+        TroubleKind::Lock => None,
+        TroubleKind::Outage if pulse.failures.iter().any(|(server, _)| server.to_string() == *subject) => None,
+        TroubleKind::Outage => Some(attention("servers", format!("For the worker that leads, {cause}"))),
+        TroubleKind::Fault => {
+            let message = format!(
+                "A worker keeps failing at {subject}, and not because of an outage: {cause}. \
+                 If nobody has changed the tables or topics, this is a bug in stockd."
+            );
+            Some(Problem { severity: Health::Down, subject: "fault", message })
+        }
+    }
+}
+
 pub(super) fn of_lag(lag: &[TopicLag], is_catching_up: bool) -> Option<Problem> {
     let events: u64 = lag.iter().map(|lag| lag.events).sum();
     let oldest = lag.iter().filter_map(|lag| lag.oldest_seconds).max();
@@ -76,13 +106,13 @@ pub(super) fn of_lag(lag: &[TopicLag], is_catching_up: bool) -> Option<Problem> 
     (is_catching_up || events > LAG_EVENTS || oldest >= Some(LAG_SECONDS)).then(|| attention("lag", message))
 }
 
-pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
+pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Problem> {
     let backlog = match backlog {
         Ok(backlog) => backlog,
         Err(error) => {
             return vec![attention(
                 "overdue_holds",
-                format!("Overdue holds, early payments and dead letters were not counted: {error}"),
+                format!("Holds, items, early payments and dead letters were not counted: {error}"),
             )];
         }
     };
@@ -102,8 +132,29 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>) -> Vec<Problem> {
             "See `stockd order list --status awaiting_order`.",
         ),
         waiting(backlog.open_dead_letters, 0, "open_dead_letters", "Dead letters are open", "See `stockd dlq list`."),
+        waiting(
+            backlog.unsent_dead_letters,
+            if backlog.letter_refusal.is_some() { 0 } else { UNPUBLISHED_SECONDS },
+            "unsent_dead_letters",
+            &format!("Dead letters are not yet on the topic {}", topics.dead_letters),
+            &format!(
+                "MySQL keeps them until it takes them, and `stockd doctor` checks it. {}",
+                backlog.letter_refusal.as_deref().unwrap_or("No worker has tried yet.")
+            ),
+        ),
+        of_overheld(&backlog.overheld_items),
     ];
-    piles.into_iter().flatten().collect()
+    let clash = |clash| attention("pool", format!("Pools clash: {clash}; {}.", Clash::FIX));
+    piles.into_iter().flatten().chain(backlog.clashes.iter().map(clash)).collect()
+}
+
+fn of_overheld(Overheld { count, worst }: &Overheld) -> Option<Problem> {
+    let items = worst.iter().map(|at| format!("{} has {} held and {} on hand", at.item(), at.reserved, at.on_hand));
+    let message = format!(
+        "Items have more held than on hand: {count}. {}. The last to pay will be refunded, unless stock is added.",
+        Vec::from_iter(items).join("; ")
+    );
+    (*count > 0).then(|| attention("overheld_items", message))
 }
 
 /// A problem, if the oldest of the pile has waited for `limit` seconds.

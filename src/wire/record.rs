@@ -1,4 +1,4 @@
-use crate::domain::Source;
+use crate::domain::{Hash, Landmark, Partition, Source};
 
 /// A Kafka record, as it was read.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,18 @@ impl Record {
     /// The value of the last header with this name, in any letter case.
     pub fn header(&self, name: &str) -> Option<&[u8]> {
         self.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case(name))?.value.as_deref()
+    }
+
+    pub fn partition(&self) -> Partition {
+        Partition { topic: self.source.topic.clone(), number: self.source.partition }
+    }
+
+    /// MySQL keeps these digests, so how they are made must never change.
+    pub fn landmark(&self) -> Landmark {
+        let mut sha = sha1_smol::Sha1::from(self.source.timestamp.map_or(-1, |time| time.0).to_be_bytes());
+        [&self.key, &self.value].into_iter().flatten().for_each(|bytes| sha.update(bytes));
+        let [digest @ .., _, _, _, _] = sha.digest().bytes();
+        Landmark { offset: self.source.offset, digest: Hash(u128::from_be_bytes(digest)) }
     }
 
     pub fn bytes(&self) -> usize {

@@ -7,14 +7,15 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, session::Session};
+use super::{Worker, expire, session::Session};
 use crate::{
-    domain::{Offsets, Partition, Progress},
+    domain::{Offsets, Partition, Progress, TopicIds},
     error::Result,
     kafka::Point,
     lost_input,
 };
 
+const WATCH_EVERY: Duration = Duration::from_secs(1);
 const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// Kafka forgets the offsets of a group that has no members, unless they are committed again.
 const REPEAT_REPORT_EVERY: Duration = Duration::from_mins(1);
@@ -31,35 +32,45 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: Can
     tokio::try_join!(consume, report_to_group(&worker, &consumed)).map(drop)
 }
 
-/// Ends after `finish`, or when the topics have gained a partition.
+/// Ends after `finish`, or when a topic has gained a partition or been made anew.
 async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
-    let from = finish.run_until_cancelled(worker.health.retrying(|| starts(worker))).await;
-    let Some(from) = from.transpose()? else { return Ok(()) };
-    let grown = async {
-        let mut known = worker.partitions.subscribe();
-        let has_grown = |known: &Vec<Partition>| known.iter().any(|partition| !from.next.contains_key(partition));
-        finish.run_until_cancelled(async { drop(known.wait_for(has_grown).await) }).await;
-        finish.cancel();
+    let found = finish.run_until_cancelled(worker.health.job("finding the start").retrying(|| starts(worker))).await;
+    let Some((from, topic_ids)) = found.transpose()? else { return Ok(()) };
+    // Holds end only here, as the positions prove nothing until they are known to be in Kafka's logs.
+    let beside = async {
+        tokio::select! {
+            failed = expire::run(worker) => return failed,
+            () = topics_changed(worker, &topic_ids) => finish.cancel(),
+            () = finish.cancelled() => {}
+        }
         Ok(())
     };
     // Boxed, or a debug build overflows its stack with copies of it.
-    tokio::try_join!(Box::pin(Session::run(worker, &from, &finish)), grown).map(drop)
+    tokio::try_join!(Box::pin(Session::run(worker, &from, &finish)), Box::pin(beside)).map(drop)
+}
+
+/// Failures to ask are left to the reader.
+async fn topics_changed(worker: &Worker, known: &TopicIds) {
+    loop {
+        tokio::time::sleep(WATCH_EVERY).await;
+        if worker.kafka.topic_ids(worker.settings.topics.inputs()).await.is_ok_and(|ids| ids != *known) {
+            return;
+        }
+    }
 }
 
 async fn report_to_group(worker: &Worker, consumed: &CancellationToken) -> Result<()> {
     let group = worker.kafka.group()?;
+    let job = worker.health.job("telling lag monitors");
     let (mut reported, mut reported_at) = (Offsets::new(), Instant::now());
     loop {
         let is_last = consumed.run_until_cancelled(tokio::time::sleep(REPORT_EVERY)).await.is_none();
-        match worker.engine.ledger().positions().await {
-            Ok(positions) => {
-                let mut next = positions.next;
-                next.retain(|partition, _| worker.settings.topics.inputs().any(|input| input == partition.topic));
-                if (next != reported || reported_at.elapsed() > REPEAT_REPORT_EVERY) && group.report(&next).await {
-                    (reported, reported_at) = (next, Instant::now());
-                }
+        if let Some(positions) = job.note(worker.engine.ledger().positions().await)? {
+            let mut next = positions.next;
+            next.retain(|partition, _| worker.settings.topics.inputs().any(|input| input == partition.topic));
+            if (next != reported || reported_at.elapsed() > REPEAT_REPORT_EVERY) && group.report(&next).await {
+                (reported, reported_at) = (next, Instant::now());
             }
-            Err(error) => worker.health.bear(error)?,
         }
         if is_last {
             return Ok(());
@@ -68,20 +79,16 @@ async fn report_to_group(worker: &Worker, consumed: &CancellationToken) -> Resul
 }
 
 /// Where to read from. Stops the pool if Kafka no longer has those records.
-async fn starts(worker: &Worker) -> Result<Progress> {
+async fn starts(worker: &Worker) -> Result<(Progress, TopicIds)> {
     let ledger = worker.engine.ledger();
-    let partitions = worker.kafka.partitions(worker.settings.topics.inputs()).await?;
-    worker.partitions.send_replace(partitions.clone());
-    let known = ledger.positions().await?.next;
+    let topic_ids = lost_input::check(ledger, &worker.kafka, &worker.settings.topics).await?;
+    let (partitions, known) = (Vec::from_iter(topic_ids.keys().cloned()), ledger.positions().await?.next);
     if partitions.iter().any(|partition| !known.contains_key(partition)) {
         add_new(worker, &partitions, &known).await?;
     }
-    if let Some(lost) = lost_input::find(ledger, &worker.kafka, &partitions).await?.first() {
-        return Err(ledger.stop(lost.to_string(), 0).await);
-    }
-    let mut next = ledger.positions().await?.next;
-    next.retain(|partition, _| partitions.contains(partition));
-    Ok(Progress { next, read_at: ledger.read_times().await? })
+    let (landmarks, mut next) = (ledger.logs().await?.landmarks, ledger.positions().await?.next);
+    next.retain(|partition, _| topic_ids.contains_key(partition));
+    Ok((Progress { next, read_at: ledger.read_times().await?, landmarks }, topic_ids))
 }
 
 /// A partition that was added to a topic starts at its beginning, and a topic that was added at the pool's start.

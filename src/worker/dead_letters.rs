@@ -1,36 +1,96 @@
-//! Sets bad records aside: in MySQL for the `dlq` commands, and on the dead-letter topic.
+//! Sets bad records aside in MySQL, and sends them on from there, so that the sale never waits for their topic.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio_util::sync::CancellationToken;
 
 use super::Worker;
-use crate::{error::Result, kafka::DeadLetterSender, wire::DeadLetter};
+use crate::{
+    error::{Error, Result},
+    kafka::DeadLetterSender,
+    wire::DeadLetter,
+};
 
 /// A flood of bad records must not flood the log.
 const LOG_EVERY: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// Each failed send costs a new producer.
+const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 pub struct DeadLetters<'a> {
     worker: &'a Worker,
-    sender: DeadLetterSender,
     logged: Option<Instant>,
+}
+
+struct Forwarder<'a> {
+    worker: &'a Worker,
+    sender: DeadLetterSender,
+    is_refused: bool,
 }
 
 impl<'a> DeadLetters<'a> {
     pub fn new(worker: &'a Worker) -> Self {
-        Self { worker, sender: worker.kafka.dead_letter_sender(&worker.settings.topics.dead_letters), logged: None }
+        Self { worker, logged: None }
     }
 
-    /// Succeeds once both have them.
-    pub async fn send(&mut self, letters: Vec<DeadLetter>) -> Result<()> {
+    pub async fn store(&mut self, letters: &[DeadLetter]) -> Result<()> {
         let Some(DeadLetter { record, cause, .. }) = letters.first() else { return Ok(()) };
         if self.logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
             self.logged = Some(Instant::now());
             let (topic, cause) = (record.source.topic.as_str(), &cause.message);
             tracing::info!(topic, cause, "setting bad records aside; `stockd dlq list` shows them all");
         }
-        let codes = Vec::from_iter(letters.iter().map(|letter| letter.cause.code));
-        self.worker.engine.ledger().add_dead_letters(&letters).await?;
-        self.sender.send(letters).await?;
-        codes.into_iter().for_each(|code| self.worker.metrics.dead_letters.add(code.into(), 1));
-        Ok(())
+        self.worker.engine.ledger().add_dead_letters(letters).await
+    }
+}
+
+/// After `consumed`, it ends once no letter waits, or an attempt fails.
+pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()> {
+    let sender = worker.kafka.dead_letter_sender(&worker.settings.topics.dead_letters);
+    let mut forwarder = Forwarder { worker: &worker, sender, is_refused: false };
+    let job = worker.health.job("sending dead letters");
+    loop {
+        let is_last = consumed.is_cancelled();
+        job.note(forwarder.send_all().await)?;
+        if is_last {
+            return Ok(());
+        }
+        let rest = if forwarder.is_refused { RETRY_EVERY } else { LOOK_EVERY };
+        consumed.run_until_cancelled(tokio::time::sleep(rest)).await;
+    }
+}
+
+impl Forwarder<'_> {
+    /// What Kafka refuses is noted for `status`. It is no outage, as the rest of the work goes on.
+    async fn send_all(&mut self) -> Result<()> {
+        let Worker { engine, kafka, settings, metrics, .. } = self.worker;
+        let (ledger, topic) = (engine.ledger(), settings.topics.dead_letters.as_str());
+        loop {
+            let page = ledger.unsent_letters().await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            let mut sent = Vec::from_iter(page.iter().map(|kept| (kept.id, kept.letter.cause.code)));
+            let mut left = Vec::from_iter(page.into_iter().map(|kept| (kept.id, kept.letter)));
+            // A producer would wait half a minute for a missing topic to appear.
+            let outcome = match kafka.partitions([topic]).await {
+                Ok(_) => self.sender.send(&mut left).await,
+                Err(error) => Err(error),
+            };
+            sent.retain(|(id, _)| left.binary_search_by_key(id, |(id, _)| *id).is_err());
+            ledger.note_sent(&Vec::from_iter(sent.iter().map(|(id, _)| *id))).await?;
+            sent.into_iter().for_each(|(_, code)| metrics.dead_letters.add(code.into(), 1));
+
+            let was_refused = std::mem::replace(&mut self.is_refused, outcome.is_err());
+            if let (Err(error), Some((first, _))) = (outcome, left.first()) {
+                if !was_refused && !matches!(error, Error::Outage(..)) {
+                    tracing::warn!("dead letters wait in MySQL until {topic} takes them: {error}");
+                }
+                return ledger.note_refusal(*first, &error.to_string()).await;
+            }
+        }
     }
 }

@@ -1,11 +1,6 @@
 //! Ends holds whose time is up, but only once every payment that may have come in time has been decided.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
-
-use tokio_util::sync::CancellationToken;
+use std::time::{Duration, Instant};
 
 use super::{Worker, payers::Payers};
 use crate::{
@@ -34,18 +29,20 @@ pub struct Sweep {
     search: Duration,
 }
 
-pub async fn run(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()> {
+/// Ends only by failing.
+pub async fn run(worker: &Worker) -> Result<()> {
+    let job = worker.health.job("ending holds");
     let attempt = || async {
-        let Some(watermark) = Watermark::note(&worker).await? else { return Ok(LOOK_EVERY) };
-        while !watermark.is_reached(&worker).await? {
+        let Some(watermark) = Watermark::note(worker).await? else { return Ok(LOOK_EVERY) };
+        while !watermark.is_reached(worker).await? {
+            job.is_running();
             tokio::time::sleep(LOOK_EVERY).await;
         }
-        watermark.expire(&worker).await
+        watermark.expire(worker).await
     };
-    while let Some(rest) = consumed.run_until_cancelled(worker.health.retrying(attempt)).await {
-        tokio::time::sleep(rest?).await;
+    loop {
+        tokio::time::sleep(job.retrying(attempt).await?).await;
     }
-    Ok(())
 }
 
 impl Watermark {

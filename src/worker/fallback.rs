@@ -9,6 +9,7 @@ use super::Worker;
 use crate::{
     domain::Head,
     error::{Result, Server},
+    health::Job,
     ledger::{Mode, PoolState},
 };
 
@@ -16,15 +17,17 @@ const TICK_EVERY: Duration = Duration::from_millis(250);
 
 struct Watch<'a> {
     worker: &'a Worker,
+    job: &'a Job<'a>,
     healthy_since: Option<Instant>,
     /// Redis's head at the last tick, if MySQL did not have it.
     unsettled: Option<Head>,
 }
 
 pub async fn watch_redis(worker: Arc<Worker>) -> Result<()> {
-    let mut watch = Watch { worker: &worker, healthy_since: None, unsettled: None };
+    let job = worker.health.job("watching Redis");
+    let mut watch = Watch { worker: &worker, job: &job, healthy_since: None, unsettled: None };
     loop {
-        watch.tick().await.or_else(|error| worker.health.bear(error))?;
+        job.note(watch.tick().await)?;
         tokio::time::sleep(TICK_EVERY).await;
     }
 }
@@ -52,7 +55,7 @@ impl Watch<'_> {
                 self.consider_returning(&state).await
             }
             Err(error) if error.server() == Some(Server::Redis) => {
-                health.bear(error)?;
+                self.job.bear(error)?;
                 self.consider_falling_back(&state).await
             }
             Err(error) => Err(error),

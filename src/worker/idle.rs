@@ -5,18 +5,29 @@ use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use super::{Worker, expire::Watermark};
-use crate::{domain::reached, error::Result, kafka::Point};
+use crate::{
+    domain::{Timestamp, reached},
+    error::Result,
+    kafka::Point,
+    lost_input,
+};
 
 pub async fn shut_down_when_idle(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
-    while !worker.health.retrying(|| is_idle(&worker)).await? {
+    let Worker { engine, kafka, settings, health, .. } = &*worker;
+    let job = health.job("waiting to be idle");
+    let started = job.retrying(|| engine.state()).await?.now;
+    // In a log that was replaced, the positions may be at its end by chance.
+    job.retrying(|| lost_input::check(engine.ledger(), kafka, &settings.topics)).await?;
+    while !job.retrying(|| is_idle(&worker, started)).await? {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     shutdown.cancel();
     Ok(())
 }
 
-/// Whether the pool's workers have handled all input, ended the holds that are due, and published every result.
-async fn is_idle(worker: &Worker) -> Result<bool> {
+/// Whether the pool's workers have handled all input, ended the holds that are due, published every result, and sent
+/// the dead letters or had them refused since `started`.
+async fn is_idle(worker: &Worker, started: Timestamp) -> Result<bool> {
     let ledger = worker.engine.ledger();
     let ends = worker.kafka.offsets_of(worker.settings.topics.inputs(), Point::Stable).await?;
     if !reached(&ledger.positions().await?.next, &ends) {
@@ -27,5 +38,6 @@ async fn is_idle(worker: &Worker) -> Result<bool> {
     {
         watermark.expire(worker).await?;
     }
-    Ok(worker.engine.state().await?.head().seq <= ledger.published().await?)
+    let has_tried = ledger.first_unsent().await?.is_none_or(|letter| letter.refused_at >= Some(started));
+    Ok(has_tried && worker.engine.state().await?.head().seq <= ledger.published().await?)
 }

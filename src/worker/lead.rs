@@ -7,10 +7,11 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, consume, expire, publish::Publisher, reconcile, tasks::Tasks};
+use super::{Worker, consume, dead_letters, publish::Publisher, reconcile, tasks::Tasks};
 use crate::{
     domain::Hash,
     error::{Result, Server},
+    health::Job,
 };
 
 /// A leader that is dead, frozen or cut off from MySQL keeps the lease this long.
@@ -29,24 +30,25 @@ struct Lease {
 pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
     let lease = Lease { holder: Hash::random(), publisher: Arc::new(Publisher::new(worker.clone())), worker };
     let Worker { health, metrics, .. } = &*lease.worker;
+    let (renewing, reading) = (health.job("renewing the lease"), health.job("reading events"));
     let mut is_announced = false;
     while !shutdown.is_cancelled() {
-        match lease.renew().await {
-            Ok(Some(published)) => {
-                let led = lease.lead(published, &shutdown).await;
+        match renewing.note(lease.renew().await)? {
+            Some(Some(published)) => {
+                let led = lease.lead(published, &shutdown, [&renewing, &reading]).await;
                 metrics.leading.set(0);
                 is_announced = false;
-                led.or_else(|error| health.bear(error))?;
+                led.or_else(|error| reading.bear(error))?;
                 // Whatever ended its work, the others get the first chance to go on with it.
-                lease.claim(Duration::ZERO, Duration::ZERO).await.map(drop).or_else(|error| health.bear(error))?;
+                renewing.note(lease.claim(Duration::ZERO, Duration::ZERO).await)?;
                 shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
             }
-            Ok(None) if is_announced => {}
-            Ok(None) => {
+            Some(None) if is_announced => reading.is_running(),
+            Some(None) => {
                 tracing::info!("standing by while another worker is reading partitions");
                 is_announced = true;
             }
-            Err(error) => health.bear(error)?,
+            None => {}
         }
         shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
     }
@@ -70,26 +72,27 @@ impl Lease {
     }
 
     /// Returns when the work is finished, or another worker has the lease.
-    async fn lead(&self, published: u64, shutdown: &CancellationToken) -> Result<()> {
-        self.worker.engine.ledger().start_read_times().await?;
+    async fn lead(&self, published: u64, shutdown: &CancellationToken, jobs: [&Job<'_>; 2]) -> Result<()> {
+        let ([renewing, reading], ledger) = (jobs, self.worker.engine.ledger());
+        ledger.start_read_times().await?;
+        ledger.note_subscription(&self.worker.settings).await?;
         self.worker.metrics.leading.set(1);
         tracing::info!("leading the pool");
 
         let (mut tasks, consumed) = (Tasks::default(), CancellationToken::new());
         tasks.work.spawn(consume::run(self.worker.clone(), shutdown.clone(), consumed.clone()));
         tasks.work.spawn(self.publisher.clone().run(published, consumed.clone()));
+        tasks.work.spawn(dead_letters::forward(self.worker.clone(), consumed));
         tasks.duties.spawn(self.publisher.clone().keep_marks());
-        tasks.duties.spawn(expire::run(self.worker.clone(), consumed));
         tasks.duties.spawn(reconcile::run(self.worker.clone()));
         loop {
             if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
                 return finished;
             }
-            match self.renew().await {
-                Ok(Some(_)) => {}
-                Ok(None) => return Ok(()),
-                // MySQL may be away for all, and then nobody else leads either.
-                Err(error) => self.worker.health.bear(error)?,
+            reading.is_running();
+            // It goes on after a failure: MySQL may be away for all, and then nobody else leads either.
+            if renewing.note(self.renew().await)? == Some(None) {
+                return Ok(());
             }
         }
     }

@@ -17,14 +17,12 @@ mod tasks;
 use std::{sync::Arc, time::Duration};
 
 use tasks::Tasks;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::Partition,
     engine::Engine,
     error::{Error, Result, Server},
-    health::Health,
+    health::{Health, TroubleKind},
     kafka::{Kafka, Point},
     metrics::Metrics,
     retry::Backoff,
@@ -35,6 +33,7 @@ use crate::{
 
 /// Work that is still in flight after this is abandoned, which is as safe as a crash.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+const REPORT_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Worker {
     pub settings: Settings,
@@ -43,8 +42,6 @@ pub struct Worker {
     pub health: Arc<Health>,
     pub metrics: Arc<Metrics>,
     decoder: Arc<Decoder>,
-    /// Those of the input, when Kafka was last asked.
-    partitions: watch::Sender<Vec<Partition>>,
     /// The count of MySQL's failures when the ledger was last compared with the result topic.
     witnessed: tokio::sync::Mutex<Option<u64>>,
 }
@@ -60,16 +57,17 @@ impl Worker {
             if let Err(denied @ Error::Denied(..)) = engine.redis().peek().await {
                 return Err(denied);
             }
-            kafka.partitions(settings.topics.all()).await?;
+            // Dead letters can wait for their topic.
+            kafka.partitions(settings.topics.all().filter(|topic| *topic != settings.topics.dead_letters)).await?;
             let (settings, kafka, health, metrics) = (settings.clone(), kafka.clone(), health.clone(), metrics.clone());
-            let (decoder, partitions, witnessed) = (decoder.clone(), watch::Sender::default(), None.into());
-            let worker = Self { settings, engine, kafka, health, metrics, decoder, partitions, witnessed };
+            let (decoder, witnessed) = (decoder.clone(), None.into());
+            let worker = Self { settings, engine, kafka, health, metrics, decoder, witnessed };
             worker.trust_ledger().await.map(|()| Arc::new(worker))
         };
-        let mut backoff = Backoff::default();
+        let (job, mut backoff) = (health.job("starting"), Backoff::default());
         loop {
             match attempt().await {
-                Err(outage @ Error::Outage(..)) => health.bear(outage)?,
+                Err(error) if !matches!(error, Error::Denied(..) | Error::Uninitialised(..)) => job.bear(error)?,
                 started => return started,
             }
             backoff.wait().await;
@@ -81,6 +79,7 @@ impl Worker {
         let mut tasks = Tasks::default();
         tasks.duties.spawn(fallback::watch_redis(self.clone()));
         tasks.duties.spawn(self.clone().watch_kafka());
+        tasks.duties.spawn(self.clone().report_troubles());
         if until_idle {
             tasks.duties.spawn(idle::shut_down_when_idle(self.clone(), shutdown.clone()));
         }
@@ -112,17 +111,30 @@ impl Worker {
     /// librdkafka waits out an outage in silence, so this is what notices one.
     async fn watch_kafka(self: Arc<Self>) -> Result<()> {
         let probe = || async {
-            let ends = self.kafka.offsets_of(self.settings.topics.inputs(), Point::End).await?;
+            self.kafka.offsets_of(self.settings.topics.inputs(), Point::End).await?;
             self.health.answered(Server::Kafka);
-            self.partitions.send_replace(ends.into_keys().collect());
             if self.metrics.leading.get() == 1 {
                 self.engine.ledger().saw_kafka(self.settings.holds.recovery_grace, Duration::ZERO).await?;
             }
             Ok(())
         };
         loop {
-            self.health.retrying(probe).await?;
+            self.health.job("watching Kafka").retrying(probe).await?;
             tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Lets `stockd status` see them. An outage that only a standby has is none of the pool's.
+    async fn report_troubles(self: Arc<Self>) -> Result<()> {
+        loop {
+            tokio::time::sleep(REPORT_EVERY).await;
+            let mut troubles = self.health.troubles();
+            troubles.retain(|trouble| trouble.kind != TroubleKind::Outage || self.metrics.leading.get() == 1);
+            if !troubles.is_empty()
+                && let Err(error) = self.engine.ledger().report_troubles(&troubles, 4 * REPORT_EVERY).await
+            {
+                tracing::debug!("could not report what is failing: {error}");
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ use super::Worker;
 use crate::{
     domain::{Entry, Head, Timestamp},
     error::Result,
+    health::Job,
     kafka::Point,
 };
 
@@ -49,11 +50,12 @@ impl Publisher {
 
     /// Publishes what follows `seq`. After `consumed`, it ends at the last commit that this process knows of.
     pub async fn run(self: Arc<Self>, seq: u64, consumed: CancellationToken) -> Result<()> {
-        self.worker.health.retrying(|| self.publish(seq, &consumed)).await?;
-        self.mark().await.or_else(|error| self.worker.health.bear(error))
+        let job = self.worker.health.job("publishing");
+        job.retrying(|| self.publish(seq, &consumed, &job)).await?;
+        job.note(self.mark().await).map(drop)
     }
 
-    async fn publish(&self, seq: u64, consumed: &CancellationToken) -> Result<()> {
+    async fn publish(&self, seq: u64, consumed: &CancellationToken, job: &Job<'_>) -> Result<()> {
         let Worker { engine, kafka, settings, metrics, .. } = &*self.worker;
         let mut sender = kafka.result_sender(&settings.topics.results)?;
         let mut feed = Feed { worker: &self.worker, commits: engine.commits(), held: None, last_read: None };
@@ -64,8 +66,12 @@ impl Publisher {
             }
             let runs = feed.after(seq).await?;
             let entries = || runs.iter().flat_map(|run| run.iter()).skip_while(|entry| entry.seq <= seq);
-            let Some(last) = entries().last().map(Entry::head) else { continue };
+            let Some(last) = entries().last().map(Entry::head) else {
+                job.worked();
+                continue;
+            };
             sender.send(entries()).await?;
+            job.worked();
             *self.published.lock().unwrap() = Some(last);
 
             let now = Timestamp::now();
@@ -83,7 +89,7 @@ impl Publisher {
             tokio::time::sleep(MARK_EVERY).await;
             let published = self.published();
             if marked != published {
-                self.worker.health.retrying(|| self.mark()).await?;
+                self.worker.health.job("marking results").retrying(|| self.mark()).await?;
                 marked = published;
             }
         }
@@ -92,10 +98,11 @@ impl Publisher {
     /// Notes that all results now on the topic are in the ledger: see [`crate::witness`].
     async fn mark(&self) -> Result<()> {
         let Worker { engine, kafka, settings, .. } = &*self.worker;
-        let ends = kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?;
+        let ids = kafka.topic_ids([settings.topics.results.as_str()]).await?;
+        let ends = kafka.offsets(&Vec::from_iter(ids.keys().cloned()), Point::End).await?;
         let state = engine.state().await?;
         self.worker.trust_ledger().await?;
-        engine.ledger().mark_results(&ends, state.committed).await
+        engine.ledger().mark_results(&ends, &ids, state.committed).await
     }
 }
 

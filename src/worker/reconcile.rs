@@ -13,7 +13,7 @@ pub async fn run(worker: Arc<Worker>) -> Result<()> {
     let Some(every) = worker.settings.reconcile.every else { return Ok(()) };
     loop {
         tokio::time::sleep(every).await;
-        check(&worker).await.or_else(|error| worker.health.bear(error))?;
+        worker.health.job("reconciling").retrying(|| check(&worker)).await?;
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
     domain::{Outcome, Progress},
     engine::Ticket,
     error::{Error, Result},
+    health::Job,
     kafka::Reader,
     ledger::Committed,
     retry::Backoff,
@@ -32,6 +33,7 @@ const READ_TIMES_EVERY: Duration = Duration::from_secs(1);
 pub struct Session<'a> {
     worker: &'a Worker,
     finish: &'a CancellationToken,
+    job: Job<'a>,
     unacknowledged: Mutex<VecDeque<Arc<Batch>>>,
     /// The last batch that was, and the commit that covers it.
     acknowledged: Mutex<Option<(Arc<Batch>, Committed)>>,
@@ -52,12 +54,13 @@ impl<'a> Session<'a> {
         let mut dead_letters = DeadLetters::new(worker);
         tracing::info!(partitions = from.next.len(), "reading partitions");
 
-        let session = Self { worker, finish, unacknowledged: Mutex::default(), acknowledged: Mutex::default() };
+        let job = worker.health.job("deciding");
+        let session = Self { worker, finish, job, unacknowledged: Mutex::default(), acknowledged: Mutex::default() };
         let (mut catch_up, mut backoff) = (CatchUp::new(worker), Backoff::default());
         loop {
             match session.pipeline(&mut reader, &mut catch_up, &mut dead_letters).await {
                 Ok(reader_failure) => return reader_failure.map_or(Ok(()), Err),
-                Err(error) => worker.health.bear(error)?,
+                Err(error) => session.job.bear(error)?,
             }
             if finish.run_until_cancelled(backoff.wait()).await.is_none() {
                 return Ok(());
@@ -131,7 +134,7 @@ impl<'a> Session<'a> {
                 None => engine.ledger().known(),
             };
             for Decided { batch, outcomes, .. } in waiting.drain(..) {
-                dead_letters.send(batch.dead_letters(&outcomes)).await?;
+                dead_letters.store(&batch.dead_letters(&outcomes)).await?;
                 batch.count(&outcomes, metrics);
                 self.unacknowledged.lock().unwrap().pop_front();
                 *self.acknowledged.lock().unwrap() = Some((batch, committed));
@@ -142,18 +145,25 @@ impl<'a> Session<'a> {
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
         let ledger = self.worker.engine.ledger();
-        let (mut saved, mut times_due) = (None, Instant::now());
+        let (mut saved, mut times_due) = (Progress::default(), Instant::now());
+        let before = self.acknowledged.lock().unwrap().clone();
         loop {
             let is_last = drained.run_until_cancelled(tokio::time::sleep(CHECKPOINT_EVERY)).await.is_none();
             let acknowledged = self.acknowledged.lock().unwrap().clone();
             if let Some((batch, committed)) = acknowledged {
-                if saved.as_ref() != Some(&batch.progress.next) {
-                    ledger.advance(&batch.progress.next, committed).await?;
-                    saved = Some(batch.progress.next.clone());
+                if saved.next != batch.progress.next {
+                    let mut landmarks = batch.progress.landmarks.clone();
+                    landmarks.retain(|partition, landmark| saved.landmarks.get(partition) != Some(landmark));
+                    ledger.advance(&batch.progress.next, &landmarks, committed).await?;
+                    saved = batch.progress.clone();
                 }
                 if is_last || Instant::now() >= times_due {
                     ledger.note_read_times(&batch.progress).await?;
                     times_due = Instant::now() + READ_TIMES_EVERY;
+                }
+                // Only a batch that has come all the way since the last failure shows that it is cured.
+                if before.as_ref().is_none_or(|(before, _)| !Arc::ptr_eq(before, &batch)) {
+                    self.job.worked();
                 }
             }
             if is_last {

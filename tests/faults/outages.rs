@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sqlx::{Connection, MySqlConnection};
 
 use crate::sale::Sale;
 use crate::servers::{Kafka, Link, Mysql, Proxy, Redis, heavy_turn};
 use crate::support::events::paid;
+use crate::support::kafka::Record;
 use crate::support::pool::{Pool, variable};
 use crate::support::process::Worker;
 use crate::support::servers::Servers;
-use crate::support::{block_on, wait_until};
+use crate::support::wait_until;
 
 /// Longer than the lease and than any hold, and time for many retries.
 const OUTAGE: Duration = Duration::from_secs(8);
+const LOCK_THE_POOL: &str = "BEGIN; SELECT id FROM stockd_pools FOR UPDATE";
 
 /// The worker's log lines, without the first `skip`.
 fn log(worker: &Worker, skip: usize) -> Vec<Value> {
@@ -91,14 +92,57 @@ fn a_worker_gives_up_on_mysql_connections_that_went_silent() {
     sale.finish(&pool, [worker]);
 }
 
+#[test]
+fn a_worker_goes_on_with_the_one_connection_that_it_may_have() {
+    for mode in ["redis", "mysql"] {
+        let pool = Sale::prepare(Pool::new("one-connection"));
+        pool.ok(&["mode", mode]);
+        let (user, database) = (&pool.name, &pool.database.name);
+        pool.database.rows(&format!(
+            "CREATE USER '{user}' IDENTIFIED BY 'secret' WITH MAX_USER_CONNECTIONS 1; GRANT ALL ON {database}.* TO '{user}'"
+        ));
+        let mut url = url::Url::parse(&pool.database.url).unwrap();
+        url.set_username(user).and_then(|()| url.set_password(Some("secret"))).unwrap();
+        let mut command = pool.command(&["run"]);
+        command.env(variable("mysql.url"), url.as_str());
+        let mut worker = pool.spawn(command);
+        worker.wait_for_log("worker is ready");
+        let connections =
+            || pool.database.rows(&format!("SELECT id FROM information_schema.processlist WHERE user = '{user}'"));
+
+        let (first, sale) = (connections(), Sale::start(&pool));
+        pool.wait_for_entries(pool.head() + 300);
+        assert_eq!(connections(), first, "{}", worker.logs());
+        sale.finish(&pool, [worker]);
+        pool.database.rows(&format!("DROP USER '{user}'"));
+    }
+}
+
+/// The backlog is 600 MB, and under a megabyte in Kafka. Its bulk is in a header, which costs no time to decode.
+#[test]
+fn a_backlog_stays_in_kafka_while_nothing_can_be_committed() {
+    const RECORDS: u64 = 12_000;
+    let pool = Pool::new("bounded").init();
+    let record = |order: u64| Record::new(&pool.topics.paid, paid(&order.to_string()).to_string());
+    pool.kafka.send_compressed((0..RECORDS).map(|order| record(order).with_header("bulk", vec![b'x'; 50_000])));
+
+    let lock = pool.database.session(LOCK_THE_POOL);
+    let (worker, mut most) = (pool.worker(), 0);
+    wait_until("a commit to give up", || {
+        most = worker.megabytes().max(most);
+        worker.logs().contains("MySQL is busy")
+    });
+    assert!(most < 300, "it holds {most} MB, so over half of the backlog");
+    drop(lock);
+    pool.wait_for_entries(RECORDS);
+}
+
 /// Freezes the leader while it queues for the pool's row, which it is then given.
 fn freeze_holding_the_lock(pool: &Pool, worker: &mut Worker) {
-    let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
-    block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
+    let _session = pool.database.session(LOCK_THE_POOL);
     let waiting = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT (SELECT%FOR UPDATE%'";
     wait_until("the leader to wait for the row", || !pool.database.rows(waiting).is_empty());
     worker.freeze();
-    block_on(session.close()).unwrap();
 }
 
 #[test]

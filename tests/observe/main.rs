@@ -15,4 +15,5 @@ mod metrics;
 mod page;
 mod privileges;
 mod probes;
+mod stalls;
 mod status;

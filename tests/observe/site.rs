@@ -28,10 +28,7 @@ impl Site {
     /// Starts a worker on a port of its choice, and waits until it is ready.
     pub fn open(pool: &Pool) -> Self {
         let mut worker = Self::spawn(pool, "127.0.0.1:0");
-        worker.wait_for_log("worker is ready");
-        let logs = worker.logs();
-        let address = logs.split_once("http://").and_then(|(_, rest)| rest.split_once('/')).unwrap().0.to_owned();
-        let site = Self { address, worker };
+        let site = Self { address: worker.http_address(), worker };
         site.wait_for_readiness("ready");
         site
     }

@@ -15,6 +15,20 @@ pub struct Database {
     server_url: String,
 }
 
+/// A connection that stays open, and so keeps its locks, until it is dropped.
+pub struct Session(MySqlConnection);
+
+impl Session {
+    #[track_caller]
+    pub fn run(&mut self, sql: &str) -> Vec<Value> {
+        self.try_run(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub fn try_run(&mut self, sql: &str) -> anyhow::Result<Vec<Value>> {
+        Ok(block_on(sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.0))?.iter().map(to_json).collect())
+    }
+}
+
 impl Database {
     pub fn new(server_url: &str, name: &str) -> Self {
         let mut url = Url::parse(server_url).expect("a MySQL URL");
@@ -32,6 +46,22 @@ impl Database {
 
     pub fn try_rows(&self, sql: &str) -> anyhow::Result<Vec<Value>> {
         query(&self.url, sql)
+    }
+
+    /// A session that has run `sql`.
+    #[track_caller]
+    pub fn session(&self, sql: &str) -> Session {
+        let mut session = Session(block_on(MySqlConnection::connect(&self.url)).unwrap());
+        session.run(sql);
+        session
+    }
+
+    /// Makes every insert into the ledger fail with that error, until the trigger `fail` is dropped.
+    pub fn fail_inserts(&self, number: u16, message: &str) {
+        self.rows(&format!(
+            "CREATE TRIGGER fail BEFORE INSERT ON stockd_entries FOR EACH ROW \
+             SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = {number}, MESSAGE_TEXT = \"{message}\""
+        ));
     }
 
     pub fn create(&self) -> anyhow::Result<()> {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Header, Headers, OwnedHeaders};
@@ -172,6 +174,15 @@ impl Kafka {
         deliver(self.producer.get_or_init(|| self.producer_config().create().unwrap()), records);
     }
 
+    /// In batches of up to a megabyte, before zstd.
+    pub fn send_compressed(&self, records: impl IntoIterator<Item = Record>) {
+        let producer = self.producer_config().set("compression.type", "zstd").set("linger.ms", "50").create().unwrap();
+        let mut records = records.into_iter().peekable();
+        while records.peek().is_some() {
+            deliver(&producer, records.by_ref().take(2000));
+        }
+    }
+
     /// Every committed record of the topic; each partition's are in order.
     pub fn read(&self, topic: &str) -> Vec<Record> {
         let mut topics = self.read.lock().unwrap();
@@ -233,6 +244,17 @@ impl Kafka {
         let new = NewTopic { config: config.to_vec(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(-1)) };
         block_on(self.admin.create_topics([&new], &ADMIN)).unwrap().remove(0).unwrap();
         self.end_offsets(topic);
+    }
+
+    /// Gives the topic this setting, and the broker's defaults for the rest.
+    pub fn configure_topic(&self, topic: &str, setting: &str, value: &str) {
+        let config = AlterConfig::new(ResourceSpecifier::Topic(topic)).set(setting, value);
+        block_on(self.admin.alter_configs([&config], &ADMIN)).unwrap().remove(0).unwrap();
+    }
+
+    pub fn remove_topic(&self, topic: &str) {
+        self.delete_topics(&[topic]).unwrap();
+        wait_until("the topic to go", || self.partitions(topic).is_none());
     }
 
     pub fn grow_topic(&self, topic: &str, partitions: usize) {

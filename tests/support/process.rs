@@ -94,6 +94,19 @@ impl Worker {
         });
     }
 
+    /// Where its HTTP side listens, once it is ready.
+    #[track_caller]
+    pub fn http_address(&mut self) -> String {
+        self.wait_for_log("worker is ready");
+        self.logs().split_once("http://").and_then(|(_, rest)| rest.split_once('/')).unwrap().0.to_owned()
+    }
+
+    /// Its resident memory now.
+    pub fn megabytes(&self) -> u64 {
+        let output = Command::new("ps").args(["-o", "rss=", "-p", &self.pid().to_string()]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().parse::<u64>().unwrap() / 1024
+    }
+
     /// Whether it last said that it leads.
     pub fn is_leading(&self) -> bool {
         let logs = self.logs();

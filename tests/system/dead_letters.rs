@@ -51,3 +51,16 @@ fn each_kind_of_bad_record_has_its_code_and_stops_nothing() {
     assert_eq!(words(&pool, &pool.topics.mixed), rows.map(|(_, word)| word));
     pool.audit().unwrap();
 }
+
+#[test]
+fn a_record_that_is_read_again_is_stored_once_even_with_no_timestamp() {
+    let pool = Pool::new("undated").init();
+    let bad = |value| Record::new(&pool.topics.mixed, value).on_partition(0);
+    pool.kafka.send([bad("dated"), bad("undated").at(-1)]);
+    pool.drain();
+    pool.ok(&["dlq", "ack", "--execute"]);
+    pool.database.rows("UPDATE stockd_positions SET next_offset = start_offset");
+    pool.drain();
+    let stored = pool.database.rows("SELECT state, source_ms IS NULL AS undated FROM stockd_dead_letters ORDER BY id");
+    assert_eq!(stored, [0, 1].map(|undated| json!({"state": "acknowledged", "undated": undated})));
+}

@@ -80,3 +80,59 @@ fn the_start_can_be_an_age() {
     pool.ok(&["init", "--start", "2h"]);
     assert_eq!(orders_read(&pool), ["old"]);
 }
+
+#[test]
+fn a_second_pool_may_not_take_the_first_ones_orders() {
+    let mut pool = Pool::new("clash").init();
+    let (first, results) = (pool.name.clone(), pool.topics.results.clone());
+    let refusal = |pool: &Pool| pool.run(&["init"]).expect_code(2).stderr;
+    pool.set("pool", "second");
+    let named = refusal(&pool);
+    for name in [format!("pool \"{first}\""), format!("group {first}"), pool.topics.paid.clone(), results.clone()] {
+        assert!(named.contains(&name), "{named}");
+    }
+    pool.set("kafka.group", "second");
+    assert!(!refusal(&pool).contains("the group"));
+    // A pool of format 1 is known only by its positions.
+    pool.database.rows("DELETE FROM stockd_subscriptions");
+    assert!(refusal(&pool).contains(&results));
+    assert_eq!(pool.database.rows("SELECT id FROM stockd_pools").len(), 1);
+
+    // A trial may read the same events, with a group and results of its own.
+    let trial = format!("{results}-trial");
+    pool.set("topics.results", &trial);
+    assert_eq!(pool.ok(&["init"]).stderr, "");
+
+    pool.set("topics.results", &results);
+    for output in [pool.ok(&["init"]).stderr, pool.run(&["doctor"]).stdout, pool.ok(&["status"]).stdout] {
+        assert!(output.contains(&format!("the pool \"{first}\" also uses")), "{output}");
+    }
+    pool.kafka.delete_topics(&[&trial]).unwrap();
+}
+
+#[test]
+fn init_names_a_missing_right_before_it_changes_anything() {
+    let pool = Pool::new("no-views");
+    let (user, database) = (pool.name.clone(), pool.database.name.clone());
+    let mut url = url::Url::parse(&pool.database.url).unwrap();
+    url.set_username(&user).and_then(|()| url.set_password(Some("secret"))).unwrap();
+    let pool = pool.with("mysql.url", url.as_str());
+    pool.database.create().unwrap();
+    let grant = |rights: &str| pool.database.rows(&format!("GRANT {rights} ON {database}.* TO '{user}'"));
+    pool.database.rows(&format!("CREATE USER '{user}' IDENTIFIED BY 'secret'"));
+    grant("SELECT, INSERT, UPDATE, CREATE");
+
+    assert!(pool.run(&["init"]).expect_code(2).stderr.contains("CREATE VIEW"));
+    assert!(pool.database.rows("SHOW TABLES").is_empty() && pool.kafka.partitions(&pool.topics.paid).is_none());
+    grant("CREATE VIEW");
+    pool.ok(&["init"]);
+
+    // As the release of format 1 leaves a database after such a refusal.
+    pool.database.rows(
+        "DROP VIEW stock_ledger, stock_movements, stock_orders, stock_levels; \
+         DELETE FROM stockd_migrations WHERE version > 9; UPDATE stockd_migrations SET success = 0 WHERE version = 9",
+    );
+    pool.ok(&["init"]);
+    assert_eq!(pool.head(), 0);
+    pool.database.rows(&format!("DROP USER '{user}'"));
+}

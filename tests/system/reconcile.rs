@@ -112,12 +112,25 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
     assert_eq!(differences(&pool, &["--deep"], 1), found);
     assert_eq!(differences(&pool, &["--deep", "--repair"], 0), found);
     assert_eq!((tables(), pool.select("id", "stock_ledger", "ORDER BY seq")), (before, ledger));
+}
 
-    pool.database.rows("DELETE FROM stockd_entries WHERE order_id = 'odd'");
-    assert_eq!(
-        differences(&pool, &["--deep", "--repair"], 1),
-        json!([["ledger", "entries", "7", "8"], ["status", "no order", "as of entry 7", "as of its last entry"]])
-    );
+#[test]
+fn nothing_is_derived_from_a_ledger_with_gaps() {
+    let pool = Pool::new("reconcile-gaps").init();
+    pool.stock("TEA", 10);
+    pool.send_in_order([created("A1", "TEA", 2), paid("A1"), paid("A2")]);
+    pool.drain();
+    let sold = "stockd_entries WHERE order_id = 'A1'";
+    pool.database.rows(&format!("CREATE TABLE kept SELECT * FROM {sold}; DELETE FROM {sold}"));
+
+    assert_eq!(differences(&pool, &["--deep", "--repair"], 1), json!([["ledger", "entries", "2", "4"]]));
+    let said = pool.run(&["reconcile", "--deep"]).expect_code(1).stdout;
+    assert!(said.contains("from entry 2") && said.contains("backup") && !said.contains("--repair"), "{said}");
+    assert_eq!(pool.level("TEA"), Level { on_hand: 8, reserved: 0, sold: 2 });
+    assert!(pool.run(&["replay", "results", "--seq", "1-"]).expect_code(1).stderr.contains("lacks entry 2"));
+
+    pool.database.rows("INSERT INTO stockd_entries SELECT * FROM kept");
+    assert_eq!(differences(&pool, &["--deep"], 0), json!([]));
 }
 
 #[test]

@@ -49,9 +49,10 @@ fn a_newer_format_is_refused_and_ends_a_running_worker() {
 
 #[test]
 fn an_interrupted_upgrade_is_finished_by_the_next() {
-    let before_a_statement = "DROP TABLE stockd_reads; UPDATE stockd_migrations SET success = 0 WHERE version = 2002";
-    let after_a_statement = "UPDATE stockd_migrations SET success = 0 WHERE version = 2002";
-    let between_two = "DROP TABLE stockd_reads; DELETE FROM stockd_migrations WHERE version = 2002";
+    let before_a_statement =
+        "DROP TABLE stockd_troubles; UPDATE stockd_migrations SET success = 0 WHERE version = 2006";
+    let after_a_statement = "UPDATE stockd_migrations SET success = 0 WHERE version = 2006";
+    let between_two = "DROP TABLE stockd_troubles; DELETE FROM stockd_migrations WHERE version = 2006";
     let pool = Released::restore();
     pool.ok(&["init"]);
     let finished = migrations(&pool);

@@ -9,7 +9,7 @@ use crate::{
     ledger::{
         Ledger,
         audit::AUDIT_TIMEOUT,
-        database::Columns,
+        columns::Columns,
         sql::{Fixed, List, Sql, sql},
     },
     wire::{Code, DeadLetter, Header, Invalid, Record},
@@ -85,6 +85,13 @@ impl Ledger {
             List(topics)
         );
         self.letter_pages(if topics.is_empty() { Sql::default() } else { query }, RECORD).await
+    }
+
+    /// The first that are not yet on their topic, as many as are fit to hold at once.
+    pub async fn unsent_letters(&self) -> Result<Vec<KeptLetter>> {
+        let query = sql!("SELECT id, ? FROM ? ORDER BY letter_id LIMIT ?", SIZE, self.unsent_rows(), PAGE_LETTERS);
+        let unread = self.database.rows(query, |row| Some((row.parsed()?, row.parsed()?))).await?.into();
+        Ok(LetterPages { ledger: self, record: RECORD, unread }.next().await?.unwrap_or_default())
     }
 
     async fn letter_pages(&self, ids_and_sizes: Sql, record: Fixed) -> Result<LetterPages<'_>> {

@@ -1,9 +1,19 @@
 //! From a record's bytes to JSON text of a size that is safe to read.
 
 use super::{Code, Invalid};
+use crate::wire::Record;
 
 const MAX_BYTES: usize = 1024 * 1024;
 const MAX_DEPTH: usize = 64;
+
+/// `None` for a tombstone. A CloudEvent in binary mode looks like one when it has no data.
+pub fn value_of(record: &Record) -> Option<&[u8]> {
+    let is_attribute = |name: &str| name.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("ce_"));
+    match record.value.as_deref() {
+        None | Some([]) if record.headers.iter().any(|header| is_attribute(&header.name)) => Some(b"{}"),
+        value => value,
+    }
+}
 
 /// Gives `read` the text without Confluent's prefix, a byte-order mark or surrounding white space.
 pub fn open<T>(value: &[u8], read: impl FnOnce(&str) -> Result<T, Invalid>) -> Result<T, Invalid> {

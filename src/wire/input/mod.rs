@@ -12,7 +12,10 @@ mod settings;
 mod shape;
 mod value;
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 pub use frame::unframed;
 pub use invalid::{Code, Invalid};
@@ -30,7 +33,7 @@ use self::{
 use super::Record;
 use crate::{
     domain::{Action, Id, Step},
-    error::{Error, Result},
+    error::{Error, Result, panic_message},
     settings::Settings,
 };
 
@@ -67,7 +70,11 @@ impl Decoder {
 
     /// `None` is a skip: the record has no value, or its type is ignored.
     pub fn decode(&self, record: &Record) -> Decoded {
-        let Some(value) = &record.value else { return Ok(None) };
+        without_panic(|| self.read(record))
+    }
+
+    fn read(&self, record: &Record) -> Decoded {
+        let Some(value) = frame::value_of(record) else { return Ok(None) };
         let topic = record.source.topic.as_str();
         if topic == self.stock_topic {
             return frame::open(value, |json| self.change(&ChangeFields::parse(json)?));
@@ -91,7 +98,10 @@ impl Decoder {
             self.shape.read(json, self.shape.outside(record), |event| self.kind(event.found.get(Field::Type)))
         };
         let kind = self.kind_of_topic(&record.source.topic);
-        let kind = kind.or_else(|| frame::open(record.value.as_ref()?, own_kind).ok()?);
+        let kind = kind.or_else(|| {
+            let value = frame::value_of(record)?;
+            without_panic(|| frame::open(value, own_kind)).ok()?
+        });
         kind.is_none_or(|kind| kind == Kind::Paid).then_some(named)
     }
 
@@ -101,9 +111,11 @@ impl Decoder {
 
     /// Reads an event that came from no topic. It names its own type, and may be a stock change.
     pub fn decode_line(&self, line: &[u8]) -> Decoded {
-        frame::open(line, |json| match ChangeFields::parse(json) {
-            Ok(fields) if fields.is_change() => self.change(&fields),
-            _ => self.order(json, Found::default(), None),
+        without_panic(|| {
+            frame::open(line, |json| match ChangeFields::parse(json) {
+                Ok(fields) if fields.is_change() => self.change(&fields),
+                _ => self.order(json, Found::default(), None),
+            })
         })
     }
 
@@ -141,6 +153,14 @@ impl Decoder {
             .map_err(|problem| Invalid::new(Code::UnknownType, format_args!("type {}", problem.message)))?;
         Ok((!self.ignored.contains(&name)).then_some(name))
     }
+}
+
+/// A bug that one record meets must not stop the sale, as it would at every restart.
+fn without_panic<T>(read: impl FnOnce() -> Result<T, Invalid>) -> Result<T, Invalid> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| {
+        let message = format_args!("stockd failed on this record, which is a bug: {}", panic_message(&*panic));
+        Err(Invalid::new(Code::Malformed, message))
+    })
 }
 
 #[cfg(test)]

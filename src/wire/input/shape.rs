@@ -67,8 +67,8 @@ impl Shape {
         let key = self.key.iter().map(|target| (target, record.key.as_deref()));
         let mut found = Found::default();
         for (target, bytes) in headers.chain(key) {
-            if let Some(bytes) = bytes {
-                found.offer(*target, Value::Bytes(bytes));
+            if let Some(value) = bytes.and_then(Value::outside) {
+                found.offer(*target, value);
             }
         }
         found

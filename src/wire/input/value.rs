@@ -2,7 +2,10 @@
 //!
 //! Errors say what is wrong, and leave the caller to name the field.
 
-use std::{borrow::Cow, ops::RangeInclusive};
+use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{Code, Invalid, frame::Strings, invalid::excerpt};
 use crate::domain::{Id, Opaque};
@@ -31,7 +34,27 @@ pub fn optional<'a, T>(
     value.map(read).transpose()
 }
 
+/// What Kafka Connect puts around a key or a header with `schemas.enable`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wrapper<'a> {
+    #[serde(rename = "schema")]
+    _schema: serde::de::IgnoredAny,
+    #[serde(borrow)]
+    payload: &'a RawValue,
+}
+
 impl<'a> Value<'a> {
+    /// A key or a header, out of any wrapper. `None` if that holds `null`.
+    pub fn outside(bytes: &'a [u8]) -> Option<Self> {
+        let wrapper = bytes.starts_with(b"{").then(|| serde_json::from_slice::<Wrapper>(bytes).ok());
+        let Some(Wrapper { payload, .. }) = wrapper.flatten() else { return Some(Self::Bytes(bytes)) };
+        // A table's key is an object of its columns.
+        let columns = serde_json::from_str::<BTreeMap<String, &RawValue>>(payload.get()).ok();
+        let only = columns.filter(|columns| columns.len() == 1).and_then(|columns| columns.into_values().next());
+        Some(only.unwrap_or(payload).get()).filter(|json| *json != "null").map(|json| Self::Bytes(json.as_bytes()))
+    }
+
     /// Text, or the digits of an integer.
     pub fn text(self) -> Result<Cow<'a, str>, Invalid> {
         let text = match self {

@@ -1,13 +1,15 @@
 //! The faults. Each function returns once its fault is over; the workers must then go on unaided.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use redis::Commands;
-use sqlx::{Connection, MySqlConnection};
 
 use super::rig::{FALLBACK_AFTER_MS, Rig};
 use crate::sale::{HOT_SKU, Sale};
 use crate::servers::Link;
-use crate::support::pool::variable;
-use crate::support::{block_on, now, wait_for};
+use crate::support::pool::{Pool, variable};
+use crate::support::{now, wait_for, wait_until};
 
 pub struct Fault {
     pub name: &'static str,
@@ -16,7 +18,7 @@ pub struct Fault {
     pub inject: fn(&mut Rig, &Sale),
 }
 
-pub static FAULTS: [Fault; 20] = [
+pub static FAULTS: [Fault; 29] = [
     Fault { name: "leader killed", in_long_run: 9, inject: kill_worker },
     Fault { name: "leader frozen briefly", in_long_run: 9, inject: |rig, _| freeze_worker(rig, 300..1_500) },
     Fault { name: "leader frozen until replaced", in_long_run: 6, inject: |rig, _| freeze_worker(rig, 4_000..7_000) },
@@ -31,10 +33,19 @@ pub static FAULTS: [Fault; 20] = [
     Fault { name: "wrong level written into Redis", in_long_run: 18, inject: write_wrong_level },
     Fault { name: "Redis's replies lost", in_long_run: 18, inject: lose_redis_replies },
     Fault { name: "Redis down until fallback", in_long_run: 6, inject: keep_redis_down },
+    Fault { name: "Redis full until fallback", in_long_run: 3, inject: fill_redis },
     Fault { name: "fallback racing the return to Redis", in_long_run: 9, inject: race_fallback },
     Fault { name: "mode pinned and unpinned", in_long_run: 6, inject: pin_and_unpin },
     Fault { name: "MySQL's replies lost", in_long_run: 12, inject: lose_mysql_replies },
     Fault { name: "MySQL killed and restarted", in_long_run: 6, inject: restart_mysql },
+    Fault { name: "MySQL out of connections", in_long_run: 6, inject: use_up_connections },
+    Fault { name: "MySQL read-only", in_long_run: 6, inject: make_mysql_read_only },
+    Fault { name: "a table locked", in_long_run: 6, inject: lock_table },
+    Fault { name: "rows locked by a report", in_long_run: 6, inject: lock_rows },
+    Fault { name: "MySQL gives an unknown error", in_long_run: 3, inject: |rig, _| fail_inserts(rig, 1644) },
+    Fault { name: "a duplicate key in every epoch", in_long_run: 3, inject: |rig, _| fail_inserts(rig, 1062) },
+    Fault { name: "dead-letter topic compacted", in_long_run: 3, inject: compact_dead_letters },
+    Fault { name: "HTTP requests left half sent", in_long_run: 3, inject: send_half_requests },
     Fault { name: "Kafka's replies lost", in_long_run: 6, inject: lose_kafka_replies },
     Fault { name: "Kafka killed and restarted", in_long_run: 3, inject: restart_kafka },
 ];
@@ -79,10 +90,8 @@ fn pause_timer(rig: &mut Rig, sale: &Sale) {
 
 /// Runs `fault` while MySQL serves reads but no writes, so that Redis holds decisions which are not yet durable.
 fn while_commits_stall(rig: &mut Rig, fault: impl FnOnce(&mut Rig)) {
-    let mut session = block_on(MySqlConnection::connect(&rig.mysql.url())).unwrap();
-    block_on(sqlx::raw_sql("FLUSH TABLES WITH READ LOCK").execute(&mut session)).unwrap();
+    let _session = rig.pool.database.session("FLUSH TABLES WITH READ LOCK");
     fault(rig);
-    block_on(session.close()).unwrap();
 }
 
 fn empty_redis_while_commits_stall(rig: &mut Rig, _: &Sale) {
@@ -149,6 +158,12 @@ fn keep_redis_down(rig: &mut Rig, sale: &Sale) {
     rig.redis.restart();
 }
 
+fn fill_redis(rig: &mut Rig, sale: &Sale) {
+    rig.redis.run("CONFIG SET maxmemory 1");
+    sale.wait_until_flowing();
+    rig.redis.run("CONFIG SET maxmemory 0");
+}
+
 /// Some workers see a healthy Redis and want to return to it, while the others give up on it.
 fn race_fallback(rig: &mut Rig, _: &Sale) {
     let route = rig.rng.usize(..2);
@@ -174,6 +189,58 @@ fn lose_mysql_replies(rig: &mut Rig, _: &Sale) {
 fn restart_mysql(rig: &mut Rig, _: &Sale) {
     rig.mysql.kill();
     rig.mysql.restart();
+}
+
+fn use_up_connections(rig: &mut Rig, sale: &Sale) {
+    let mut session = rig.pool.database.session("SET GLOBAL max_connections = 1");
+    rig.linger(500..1_000);
+    sale.wait_until_flowing();
+    session.run("SET GLOBAL max_connections = DEFAULT");
+}
+
+fn make_mysql_read_only(rig: &mut Rig, _: &Sale) {
+    rig.mysql.run("SET GLOBAL super_read_only = ON");
+    rig.linger(300..1_000);
+    rig.mysql.run("SET GLOBAL read_only = OFF");
+}
+
+fn lock_table(rig: &mut Rig, _: &Sale) {
+    let table = rig.rng.choice(["entries", "levels", "pools", "positions", "progress", "dead_letters"]).unwrap();
+    let _session = rig.pool.database.session(&format!("LOCK TABLES stockd_{table} WRITE"));
+    rig.linger(500..1_500);
+}
+
+fn lock_rows(rig: &mut Rig, _: &Sale) {
+    let mut report = rig.pool.database.session("CREATE TEMPORARY TABLE report (sku TEXT)");
+    // MySQL may end it to break a deadlock.
+    wait_for("the report", || report.try_run("BEGIN; INSERT INTO report SELECT sku FROM stock_levels").ok());
+    rig.linger(500..1_500);
+}
+
+fn fail_inserts(rig: &mut Rig, error: u16) {
+    rig.pool.database.fail_inserts(error, "injected");
+    rig.linger(300..1_000);
+    rig.pool.database.rows("DROP TRIGGER fail");
+}
+
+/// The load's records have no keys, so it refuses their dead letters.
+fn compact_dead_letters(rig: &mut Rig, sale: &Sale) {
+    let Pool { kafka, topics, database, .. } = &rig.pool;
+    kafka.configure_topic(&topics.dead_letters, "cleanup.policy", "compact");
+    wait_for("a refusal", || database.rows("SELECT 1 FROM stockd_unsent_letters WHERE refusal LIKE '%gave%'").pop());
+    sale.wait_until_flowing();
+    kafka.configure_topic(&topics.dead_letters, "cleanup.policy", "delete");
+    wait_until("the letters to go", || {
+        database.rows("SELECT 1 FROM stockd_unsent_letters WHERE refusal > ''").is_empty()
+    });
+}
+
+fn send_half_requests(rig: &mut Rig, sale: &Sale) {
+    let leader = rig.leader();
+    let address = rig.workers[leader].http_address();
+    let clients = Vec::from_iter((0..300).map(|_| TcpStream::connect(&address).unwrap()));
+    clients.iter().for_each(|mut client| drop(client.write(b"GET /readyz HTTP/1.1\r\n")));
+    sale.wait_until_flowing();
 }
 
 fn lose_kafka_replies(rig: &mut Rig, _: &Sale) {

@@ -42,6 +42,7 @@ impl Rig {
         let pool = pool
             .with("kafka.brokers", &kafka.proxied_brokers())
             .with("mysql.url", &mysql_url)
+            .with("http.listen", "127.0.0.1:0")
             .with("fallback.after", &format!("{FALLBACK_AFTER_MS}ms"))
             .with("fallback.return_after", "1s");
         let (pool, workers) = (Sale::prepare(pool), Vec::new());

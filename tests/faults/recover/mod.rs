@@ -1,5 +1,6 @@
 //! The two stops, and `stockd recover` as the way on.
 
+mod input;
 mod losses;
 
 use std::ops::Range;
@@ -10,7 +11,6 @@ use crate::checker::History;
 use crate::sale::Sale;
 use crate::servers::{Backup, Link, Mysql, Proxy, heavy_turn};
 use crate::support::events::{cancelled, created, paid};
-use crate::support::kafka::Record;
 use crate::support::pool::{Level, Pool};
 use crate::support::process::Output;
 use crate::support::servers::Servers;
@@ -197,50 +197,4 @@ fn a_healthy_pool_has_nothing_to_recover_even_when_busy() {
         assert!(output.stdout.contains("Nothing to recover"), "{output:?}");
     }
     sale.finish(&pool, [worker]);
-}
-
-#[test]
-fn events_that_retention_deleted_unread_stop_the_pool() {
-    let pool = Pool::new("retention").init();
-    let order = |id| Record::new(&pool.topics.created, created(id, "TEA", 1).to_string()).on_partition(0);
-    pool.stock("TEA", 10);
-    pool.kafka.send([order("read")]);
-    pool.drain();
-
-    // Deleting what has been read is no loss.
-    pool.kafka.delete_before(&pool.topics.created, 0, 1);
-    pool.drain();
-
-    pool.kafka.send(["lost-1", "lost-2", "kept"].map(order));
-    pool.kafka.delete_before(&pool.topics.created, 0, 3);
-    let stop = pool.run(&["run"]);
-    assert!(stop.stderr.contains(&pool.topics.created), "{stop:?}");
-    assert_stopped(stop);
-    pool.run(&["recover", "--execute"]).expect_code(1);
-    assert_stopped(pool.run(&["run"]));
-    assert_eq!(pool.status("kept"), None);
-
-    let report = pool.ok(&["recover", "--accept-loss", "--execute", "--json"]).json();
-    let lost = json!({"topic": pool.topics.created, "partition": 0, "from_offset": 1, "to_offset": 3, "resumes_at": 3});
-    assert_eq!(report["lost_input"], json!([lost]));
-    pool.drain();
-    assert_eq!(pool.status("kept").as_deref(), Some("reserved"));
-    assert_eq!(pool.level("TEA"), Level { on_hand: 10, reserved: 2, sold: 0 });
-}
-
-#[test]
-fn an_input_topic_that_was_made_anew_stops_the_pool() {
-    let pool = Pool::new("topic-anew").with("topics.partitions", "1").init();
-    pool.send([paid("A1"), paid("A2")]);
-    pool.drain();
-    pool.kafka.delete_topics(&[&pool.topics.paid]).unwrap();
-    wait_until("the topic to go", || pool.kafka.partitions(&pool.topics.paid).is_none());
-    pool.ok(&["init"]);
-    pool.send([paid("A3")]);
-
-    assert_stopped(pool.run(&["run"]));
-    pool.run(&["recover", "--execute"]).expect_code(1);
-    pool.ok(&["recover", "--accept-loss", "--execute"]);
-    pool.drain();
-    assert_eq!(pool.status("A3").as_deref(), Some("awaiting_order"));
 }

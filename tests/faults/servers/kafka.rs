@@ -1,5 +1,6 @@
 //! A one-node Kafka in KRaft mode.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -102,6 +103,11 @@ impl Kafka {
         self.process.start(|| {
             client.fetch_metadata(None, Duration::from_millis(500)).is_ok_and(|metadata| !metadata.brokers().is_empty())
         });
+    }
+
+    /// The file with the records of the topic's first partition.
+    pub fn log_file(&self, topic: &str) -> PathBuf {
+        self.process.dir().join(format!("data/{topic}-0/{:020}.log", 0))
     }
 
     pub fn brokers(&self) -> String {

@@ -51,6 +51,13 @@ impl Mysql {
         self.process.start(|| client("mysql", port).arg("--execute=SELECT 1").output().unwrap().status.success());
     }
 
+    #[allow(dead_code, reason = "tests/observe uses it")]
+    pub fn restart_with(&mut self, flag: &str) {
+        self.run("SHUTDOWN");
+        self.process.end_and_add(flag);
+        self.restart();
+    }
+
     pub fn url(&self) -> String {
         format!("mysql://root@127.0.0.1:{}", self.port)
     }

@@ -59,6 +59,17 @@ impl Process {
         });
     }
 
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Waits for it to end by itself, and adds a flag for its next start.
+    #[allow(dead_code, reason = "tests/observe uses it")]
+    pub fn end_and_add(&mut self, flag: &str) {
+        self.child.take().unwrap().wait().unwrap();
+        self.command.arg(flag);
+    }
+
     /// SIGKILL.
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {

@@ -110,6 +110,38 @@ fn a_debezium_payload_is_an_object_or_a_string_with_or_without_wrappers() {
 }
 
 #[test]
+fn a_binary_cloudevent_with_no_data_is_no_tombstone() {
+    let decoder = decoder("[input]\npreset = 'cloudevents'\n[input.fields]\norder_id = ['header:ce_subject', 'key']");
+    for value in [None, Some(Vec::new())] {
+        let empty = |headers| Record { key: Some("K".into()), value: value.clone(), ..record(MIXED, "", headers) };
+        let by_header = empty(&[("ce_type", "order.paid"), ("ce_subject", "H")]);
+        assert_eq!(summary(decoder.decode(&by_header)), "paid H");
+        assert_eq!(decoder.payer(&by_header, None), "H".parse().ok());
+        assert_eq!(summary(decoder.decode(&empty(&[("CE_TYPE", "order.paid")]))), "paid K");
+        assert_starts(&summary(decoder.decode(&empty(&[("ce_type", "order.created")]))), "invalid_field: items");
+        assert_eq!(summary(decoder.decode(&empty(&[("trace", "1")]))) == "skipped", value.is_none());
+    }
+}
+
+#[test]
+fn a_key_or_header_is_read_from_inside_its_schema_wrapper() {
+    let decoder = decoder("[input]\npreset = 'debezium-outbox'\n[input.fields]\norder_id = 'key'");
+    let wrapped = |payload: &str| format!(r#"{{"schema":{{"type":"string","optional":false}},"payload":{payload}}}"#);
+    for (key, want) in [
+        (wrapped(r#""A\u0031""#), "paid A1"),
+        (wrapped("123456789012345678901234567890"), "paid 123456789012345678901234567890"),
+        (wrapped(r#"{"id":1017}"#), "paid 1017"),
+        (wrapped(r#"{"shop":1,"id":2}"#), r#"paid {"shop":1,"id":2}"#),
+        (wrapped("null"), "invalid_field: order_id (key) is missing"),
+        (r#""A1""#.into(), "paid A1"),
+        (r#"{"payload":"A1"}"#.into(), r#"paid {"payload":"A1"}"#),
+    ] {
+        let event = record(MIXED, "{}", &[("eventType", &wrapped(r#""OrderPaid""#))]);
+        assert_eq!(summary(decoder.decode(&Record { key: Some(key.into()), ..event })), want);
+    }
+}
+
+#[test]
 fn shopify_webhooks_skip_lines_with_no_sku() {
     let decoder = decoder("[input]\npreset = 'shopify'\nignore_types = ['orders/updated']");
     let order = r#"{"id":9007199254740993,"customer":{"id":115,"note":null},"cancel_reason":"fraud","location_id":8,

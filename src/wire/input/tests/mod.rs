@@ -78,3 +78,9 @@ fn summary(decoded: Decoded) -> String {
 fn assert_starts(got: &str, want: &str) {
     assert!(got.starts_with(want), "got  {got:.300}\nwant {want}");
 }
+
+#[test]
+fn a_panic_makes_a_dead_letter() {
+    let decoded = without_panic(|| panic!("index {} is out of range", 7));
+    assert_eq!(summary(decoded), "malformed: stockd failed on this record, which is a bug: index 7 is out of range");
+}

@@ -1,4 +1,4 @@
-//! Asks the broker what the user may do. Nothing else can show the right to write without writing.
+//! Asks the broker for a topic's id, and what the user may do. Nothing else can show the right to write without writing.
 //!
 //! rdkafka does not wrap these two calls of librdkafka.
 #![allow(unsafe_code)]
@@ -14,6 +14,8 @@ use rdkafka::{
     error::RDKafkaErrorCode as Code,
 };
 
+use crate::domain::Hash;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rights {
     pub read: bool,
@@ -21,10 +23,23 @@ pub struct Rights {
 }
 
 /// `None` from a broker that does not tell.
-type Answer = Result<Option<Rights>, Code>;
+type Answer<T = Rights> = Result<Option<T>, Code>;
 
 /// Blocks.
-pub(super) fn on_topic(client: &Client<impl ClientContext>, topic: &str, timeout: Duration) -> Answer {
+pub(super) fn topic_rights(client: &Client<impl ClientContext>, topic: &str, timeout: Duration) -> Answer {
+    Ok(describe_topic(client, topic, timeout)?.and_then(|(_, rights)| rights))
+}
+
+/// Blocks.
+pub(super) fn topic_id(client: &Client<impl ClientContext>, topic: &str, timeout: Duration) -> Answer<Hash> {
+    Ok(describe_topic(client, topic, timeout)?.map(|(id, _)| id).filter(|id| id.0 != 0))
+}
+
+fn describe_topic(
+    client: &Client<impl ClientContext>,
+    topic: &str,
+    timeout: Duration,
+) -> Answer<(Hash, Option<Rights>)> {
     // SAFETY: the request copies the collection. The description belongs to the event, which outlives the reading.
     unsafe {
         let send = |names, options, queue| {
@@ -37,13 +52,16 @@ pub(super) fn on_topic(client: &Client<impl ClientContext>, topic: &str, timeout
             let topics = c::rd_kafka_DescribeTopics_result_topics(result, &mut count);
             let topic = *slice(topics, count).first().ok_or(Code::UnknownTopicOrPartition)?;
             let operations = c::rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
-            answer(c::rd_kafka_TopicDescription_error(topic), operations, count)
+            let rights = answer(c::rd_kafka_TopicDescription_error(topic), operations, count)?;
+            let id = c::rd_kafka_TopicDescription_topic_id(topic);
+            let halves = [c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id)];
+            Ok(Some((Hash(halves.iter().fold(0, |id, half| id << 64 | u128::from(half.cast_unsigned()))), rights)))
         })
     }
 }
 
 /// Blocks.
-pub(super) fn on_group(client: &Client<impl ClientContext>, group: &str, timeout: Duration) -> Answer {
+pub(super) fn group_rights(client: &Client<impl ClientContext>, group: &str, timeout: Duration) -> Answer {
     // SAFETY: the request copies the name. The description belongs to the event, which outlives the reading.
     unsafe {
         let send =
@@ -59,13 +77,13 @@ pub(super) fn on_group(client: &Client<impl ClientContext>, group: &str, timeout
 }
 
 /// Sends a request about one name, and has `read` look at the reply if it succeeded.
-fn ask(
+fn ask<T>(
     client: &Client<impl ClientContext>,
     name: &str,
     timeout: Duration,
     send: impl FnOnce(*mut *const c_char, *const c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
-    read: impl FnOnce(*mut c::rd_kafka_event_t) -> Answer,
-) -> Answer {
+    read: impl FnOnce(*mut c::rd_kafka_event_t) -> Answer<T>,
+) -> Answer<T> {
     let name = CString::new(name).map_err(|_| Code::InvalidArgument)?;
     let (handle, timeout_ms) = (client.native_ptr(), timeout.as_millis().try_into().unwrap_or(i32::MAX));
     // SAFETY: the client is borrowed throughout, and each object is destroyed once, after its last use. The queue is

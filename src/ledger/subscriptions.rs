@@ -1,0 +1,76 @@
+//! Pools of one database that would take each other's orders.
+
+use std::fmt;
+
+use super::{Database, Ledger, Setup, columns::Columns, sql::sql};
+use crate::{error::Result, settings::Settings};
+
+/// Another pool reads an input topic of this one, and shares its group or its result topic too.
+#[derive(Clone, Debug)]
+pub struct Clash {
+    pool: String,
+    shared: Vec<String>,
+}
+
+struct Subscription {
+    pool: String,
+    /// Format 1 kept none.
+    group: Option<String>,
+    topics: Vec<String>,
+}
+
+impl Clash {
+    pub const FIX: &str = "give each pool its own kafka.group and [topics]";
+}
+
+impl fmt::Display for Clash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the pool {:?} also uses {}, so both pools get the same orders", self.pool, self.shared.join(" and "))
+    }
+}
+
+impl Subscription {
+    fn clash(self, Settings { kafka, topics, .. }: &Settings) -> Option<Clash> {
+        let has = |topic: &&str| self.topics.iter().any(|own| own == topic);
+        let (inputs, results) = (Vec::from_iter(topics.inputs().filter(has)), Some(&*topics.results).filter(has));
+        let group = self.group.as_ref().filter(|group| **group == kafka.group);
+        if inputs.is_empty() || group.is_none() && results.is_none() {
+            return None;
+        }
+        let topics = format!("the topics {}", Vec::from_iter(inputs.into_iter().chain(results)).join(", "));
+        let shared = group.map(|group| format!("the group {group}")).into_iter().chain([topics]).collect();
+        Some(Clash { pool: self.pool, shared })
+    }
+}
+
+async fn clashes(database: &Database, settings: &Settings) -> Result<Vec<Clash>> {
+    let query = sql!(
+        "SELECT name, kafka_group, COALESCE(topics, \
+           (SELECT CAST(JSON_ARRAYAGG(topic) AS CHAR) FROM stockd_positions WHERE pool_id = id), '[]') \
+         FROM stockd_pools LEFT JOIN stockd_subscriptions ON pool_id = id WHERE name <> ? ORDER BY name",
+        settings.pool
+    );
+    let read = |row: &mut Columns| {
+        Some(Subscription { pool: row.parsed()?, group: row.parsed(), topics: serde_json::from_str(row.text()?).ok()? })
+    };
+    Ok(database.rows(query, read).await?.into_iter().filter_map(|other| other.clash(settings)).collect())
+}
+
+impl Setup {
+    pub async fn clashes(&self, settings: &Settings) -> Result<Vec<Clash>> {
+        clashes(&self.database, settings).await
+    }
+}
+
+impl Ledger {
+    pub async fn clashes(&self, settings: &Settings) -> Result<Vec<Clash>> {
+        clashes(&self.database, settings).await
+    }
+
+    pub async fn note_subscription(&self, Settings { kafka, topics, .. }: &Settings) -> Result<()> {
+        let topics = serde_json::Value::from_iter(topics.inputs().chain([&*topics.results])).to_string();
+        let statement = "INSERT INTO stockd_subscriptions (pool_id, kafka_group, topics) VALUES (?, ?, ?) AS new \
+                         ON DUPLICATE KEY UPDATE kafka_group = new.kafka_group, topics = new.topics";
+        self.database.run(sql!(statement, self.pool, kafka.group, topics)).await.map(drop)
+    }
+}
