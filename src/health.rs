@@ -3,6 +3,7 @@
 //! Each is logged when it begins and when it ends, however often it is retried.
 
 use std::{
+    mem::{Discriminant, discriminant},
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -30,6 +31,8 @@ pub struct Job<'a> {
 struct Streak {
     subject: Subject,
     latest: Error,
+    /// The kinds of error that have been logged. A server may come back from an outage, and be read-only.
+    logged: Vec<Discriminant<Error>>,
     first: Instant,
     last: Instant,
 }
@@ -107,17 +110,21 @@ impl Job<'_> {
             (None, _) => return Err(error),
         };
         let (mut streaks, now) = (self.health.0.lock().unwrap(), Instant::now());
-        if let Some(streak) = streaks.iter_mut().find(|streak| streak.subject == subject) {
-            (streak.latest, streak.last) = (error, now);
-            return Ok(());
+        let index = streaks.iter().position(|streak| streak.subject == subject).unwrap_or_else(|| {
+            streaks.push(Streak { subject, latest: error.clone(), logged: Vec::new(), first: now, last: now });
+            streaks.len() - 1
+        });
+        let streak = &mut streaks[index];
+        if !streak.logged.contains(&discriminant(&error)) {
+            streak.logged.push(discriminant(&error));
+            match (subject, &error) {
+                (Subject::Server(_), _) => tracing::warn!("{error}. Trying again until it is back"),
+                // Whoever raised the epoch has said why.
+                (_, Error::Voided(_)) => {}
+                (Subject::Job(job), _) => tracing::warn!("{job} failed: {error}. Trying again"),
+            }
         }
-        match (subject, &error) {
-            (Subject::Server(_), _) => tracing::warn!("{error}. Trying again until it is back"),
-            // Whoever raised the epoch has said why.
-            (_, Error::Voided(_)) => {}
-            (Subject::Job(job), _) => tracing::warn!("{job} failed: {error}. Trying again"),
-        }
-        streaks.push(Streak { subject, latest: error, first: now, last: now });
+        (streak.latest, streak.last) = (error, now);
         Ok(())
     }
 

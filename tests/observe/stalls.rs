@@ -45,7 +45,7 @@ fn dead_letters_wait_for_a_topic_that_is_missing_or_compacted_and_the_sale_does_
     assert_eq!(pool.head(), 1);
     wait_for_problem(&pool, "unsent_dead_letters", &[topic, "there is no topic"], "attention");
 
-    pool.kafka.create_topic(topic, 1, &[("cleanup.policy", "compact")]);
+    pool.kafka.create_topic(topic, 1, &[("cleanup.policy", "compact"), ("max.message.bytes", "2097152")]);
     let site = Site::open(&pool);
     pool.send_in_order(["worse".into(), paid("A2")]);
     pool.wait_for_status("A2", "awaiting_order");
@@ -207,8 +207,7 @@ fn a_read_only_mysql_is_named_and_its_lag_is_no_loss() {
     let checks = Checks::of(&pool);
     assert!(checks.expect("MySQL", &["role error"]).findings("MySQL").all(|check| check.found.contains("innodb")));
     pool.spawn(pool.command(&["run"])).wait_for_log("innodb_read_only");
-    running.wait_for_log("MySQL");
-    wait_until("it to say why", || running.logs().contains("innodb_read_only"));
+    running.wait_for_log("innodb_read_only");
     assert_eq!(running.exit_status(), None);
 }
 
