@@ -34,11 +34,13 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
     healthcheck:
-      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "localhost:9092", --list]
-      interval: 1m
+      # The tool starts a JVM, so it runs only until it has succeeded once. /dev/shm is emptied at each start.
+      test: >-
+        test -e /dev/shm/ready ||
+        { /opt/kafka/bin/kafka-topics.sh --bootstrap-server localhost:9092 --list && touch /dev/shm/ready; }
+      interval: 2s
       timeout: 20s
-      start_period: 2m
-      start_interval: 2s
+      retries: 60
 
   redis:
     image: redis:8.8
