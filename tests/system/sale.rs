@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::outcomes::results_of_type;
+use crate::redis_state::{decide_in_redis, while_commits_wait};
 use crate::support::events::{created, paid};
 use crate::support::pool::{Level, Pool};
 use crate::support::wait_until;
@@ -73,6 +75,22 @@ fn sigterm_mid_batch_exits_zero_and_loses_nothing() {
     }
     pool.drain();
     assert_sold_out(&pool, 3_000, 2 * WAVE);
+}
+
+#[test]
+fn sigterm_finishes_the_work_in_flight_and_gives_up_the_lease() {
+    let pool = open_sale("sigterm-finishes", 1);
+    let mut worker = pool.leader();
+    while_commits_wait(&pool, || {
+        decide_in_redis(&pool, "buyer", SKU);
+        worker.signal(Signal::SIGTERM);
+        worker.wait_for_log("finishing the work in flight");
+    });
+    worker.wait().expect_code(0);
+    let leases =
+        pool.database.rows("SELECT 1 FROM stockd_progress WHERE turn_until_ms > UNIX_TIMESTAMP(NOW(3)) * 1000");
+    assert_sold_out(&pool, 1, 1);
+    assert!(leases.is_empty(), "the next worker must wait for the lease to run out");
 }
 
 #[test]
