@@ -11,7 +11,7 @@ use crate::checker::History;
 use crate::sale::Sale;
 use crate::servers::{Backup, Link, Mysql, Proxy, heavy_turn};
 use crate::support::events::{cancelled, created, paid};
-use crate::support::pool::{Level, Pool};
+use crate::support::pool::{Level, Pool, variable};
 use crate::support::process::Output;
 use crate::support::servers::Servers;
 use crate::support::wait_until;
@@ -74,6 +74,7 @@ fn after_mysql_is_restored_from_a_backup() {
     let pool = |label| Pool::on(Servers { mysql: mysql.url(), ..Servers::shared() }, label);
     running_workers_stop_and_sold_units_stay_sold(pool("restored"), &mysql);
     the_result_topic_alone_reveals_the_loss(pool("restored-cold").init(), &mysql);
+    a_worker_that_was_cut_off_asks_the_result_topic_again(pool("restored-unseen").init(), &mysql);
     every_kind_of_entry_comes_back_as_it_was(Sale::prepare(pool("restored-sale")), &mysql);
     an_order_of_untracked_skus_keeps_its_items(pool("untracked").with("input.untracked_skus", "POST").init(), &mysql);
     let pool = |label| pool(label).with("topics.partitions", "1").init();
@@ -107,11 +108,39 @@ fn the_result_topic_alone_reveals_the_loss(pool: Pool, mysql: &Mysql) {
     worker.stop();
     let published = pool.results();
 
-    mysql.restore(&backup);
-    pool.empty_redis().unwrap();
-    assert_stopped(pool.run(&["run"]));
+    // Each must find the loss itself, so the restore also takes back the stop of the one before.
+    for command in [&["stock", "adjust", "TEA", "1"][..], &["run"]] {
+        mysql.restore(&backup);
+        pool.empty_redis().unwrap();
+        assert_stopped(pool.run(command));
+    }
     assert_stopped(pool.run(&["stock", "adjust", "TEA", "1"]));
     assert_recovers_everything(&pool, &published);
+}
+
+/// It never saw the lost commits, and Redis has forgotten them.
+fn a_worker_that_was_cut_off_asks_the_result_topic_again(pool: Pool, mysql: &Mysql) {
+    let (leader, route) = (pool.leader(), Proxy::to(mysql.port));
+    let mut command = pool.command(&["run"]);
+    command.env(variable("mysql.url"), route.reroute(&pool.database.url));
+    let mut cut_off = pool.spawn(command);
+    cut_off.wait_for_log("standing by");
+    route.set(Link::Refusing);
+    let backup = sell_out_past_a_backup(&pool, mysql);
+    leader.stop();
+
+    mysql.restore(&backup);
+    pool.empty_redis().unwrap();
+    route.set(Link::Healthy);
+    wait_until("the worker to stop or to decide", || cut_off.exit_status().is_some() || pool.head() > 9);
+    assert_eq!(pool.head(), 9);
+    assert_stopped(cut_off.wait());
+
+    // Buyers may have been unable to pay during the stop, however short it was.
+    pool.ok(&["recover", "--execute"]);
+    let _worker = pool.leader();
+    let grace = || pool.run(&["status", "--json"]).json()["expiry"]["recovery_grace_until"].take();
+    wait_until("the recovery grace", || grace().is_string());
 }
 
 fn a_result_topic_that_was_made_anew_is_still_a_witness(pool: Pool, mysql: &Mysql) {
@@ -185,6 +214,18 @@ fn an_order_of_untracked_skus_keeps_its_items(pool: Pool, mysql: &Mysql) {
     pool.drain();
     let added = pool.select("order_id, type", "stock_ledger", "AND seq > 5");
     assert_eq!(added, [json!({"order_id": "bare", "type": "stock.recorded"})]);
+}
+
+#[test]
+fn a_worker_stops_when_an_entry_that_it_saw_is_gone() {
+    // Redis is no witness in this mode, and the result topic is asked only after a loss of contact.
+    let pool = Pool::new("forgotten").init();
+    pool.ok(&["mode", "mysql"]);
+    let worker = pool.worker();
+    pool.send([paid("A1")]);
+    wait_until("the result", || pool.results().len() == 1);
+    pool.database.rows("DELETE FROM stockd_entries");
+    assert_stopped(worker.wait());
 }
 
 #[test]
