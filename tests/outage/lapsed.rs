@@ -170,11 +170,15 @@ fn lapsed_holds_from_earlier_batches_count_in_the_grace_and_a_waiting_worker_sti
 fn records_that_are_older_than_the_pool_count_from_their_timestamps() {
     let pool = Pool::new("lapsed-history");
     pool.kafka.create_topic(&pool.topics.created, 1, &[]);
-    let order = |id, minutes_ago: i64| Record::at(pool.record(&created(id, "TEA", 1)), now() - minutes_ago * 60_000);
-    pool.kafka.send([order("old", 16), order("recent", 14)]);
+    let order =
+        |id, units, minutes_ago: i64| Record::at(pool.record(&created(id, "TEA", units)), now() - minutes_ago * 60_000);
+    pool.kafka.send([order("old", 1, 16), order("recent", 1, 14), order("recent", 2, 13), order("recent", 1, 12)]);
     pool.ok(&["init", "--start", "earliest"]);
     let shop = Shop::on(pool);
     shop.stock("TEA", 1);
     shop.catch_up();
     assert_eq!(shop.story()[1..], ["old reserved", "old expired", "recent reserved"]);
+    // The timeout has no record, and must not shift the blame for the conflict to the next one.
+    let letters = shop.dead_letters();
+    assert_eq!(Vec::from_iter(letters.iter().map(Record::json)), [created("recent", "TEA", 2)]);
 }

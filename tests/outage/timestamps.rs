@@ -62,12 +62,16 @@ fn a_slow_clock_shortens_no_hold_live_or_after_a_short_outage() {
     send("live");
     wait_until("the live orders", || shop.head() >= 7);
     worker.stop();
+    // Timestamps are weighed only once some hold may have lapsed.
+    shop.kafka.send([shop.record(&brief("idle")).on_partition(0)]);
     send("waiting");
     outlast_brief_holds();
     shop.catch_up();
 
-    assert_eq!(shop.statuses(), "1 awaiting_order, 10 reserved");
-    for held in shop.results().iter().filter(|result| result["type"] == "stock.reserved") {
+    assert_eq!(shop.statuses(), "1 awaiting_order, 1 expired, 10 reserved");
+    for held in
+        shop.results().iter().filter(|result| result["type"] == "stock.reserved" && result["order_id"] != "idle")
+    {
         assert_eq!(millis(&held["expires_at"]), millis(&held["decided_at"]) + 600_000, "{held}");
     }
 }

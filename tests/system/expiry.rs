@@ -62,6 +62,16 @@ fn an_unpaid_hold_expires_after_its_grace_and_frees_its_units() {
 }
 
 #[test]
+fn a_sweep_spares_a_hold_that_is_still_in_its_grace() {
+    let pool = pool_with_short_holds("expiry-grace").with("holds.grace", "1500ms");
+    let _worker = pool.leader();
+    pool.send_in_order([created("first", "TEA", 1), created("second", "TEA", 1).with("hold_seconds", 2)]);
+    let expired = wait_for("both to expire", || results_of_type(&pool, "stock.expired").into_iter().nth(1));
+    let held = last_result(&pool, "stock.reserved");
+    assert!(time(&expired["decided_at"]) >= time(&held["expires_at"]) + GRACE * 3, "{held}\n{expired}");
+}
+
+#[test]
 fn a_damaged_mark_does_not_keep_other_holds_from_expiring() {
     let pool = pool_with_short_holds("expiry-mark");
     pool.database.rows("INSERT INTO stockd_statuses SELECT id, 0, 'reserved', 1, 1 << 1 FROM stockd_pools");
@@ -103,6 +113,16 @@ fn after_half_a_minute_without_workers_nothing_expires_during_the_recovery_grace
     let _second = pool.worker();
     let expired_at = time(&last_result(&pool, "stock.expired")["decided_at"]);
     assert!(expired_at >= back_up + SignedDuration::from_secs(6), "back at {back_up}, expired at {expired_at}");
+}
+
+#[test]
+fn a_leader_with_nothing_to_expire_keeps_kafka_in_sight() {
+    let pool = Pool::new("in-sight").init();
+    let _worker = pool.leader();
+    // Otherwise the first hold to fall due after a quiet half minute would wait for the recovery grace.
+    let seen = || pool.database.rows("SELECT kafka_seen_ms FROM stockd_progress");
+    let before = seen();
+    wait_until("the leader to note that it sees Kafka", || seen() != before);
 }
 
 #[test]
