@@ -42,6 +42,13 @@ fn each_line_is_reported_and_an_invalid_one_fails_the_check() {
 }
 
 #[test]
+fn control_characters_do_not_reach_the_terminal() {
+    let sample = json!({"type": "order.paid", "order_id": "A", "payment": {"note": "\u{9b}2J"}});
+    let output = check("", sample.to_string(), &[]).expect_code(0);
+    assert!(output.stdout.contains("\u{fffd}2J"), "{output:?}");
+}
+
+#[test]
 fn a_topic_or_a_header_gives_the_type() {
     let order = "\u{feff}{\r\n  \"id\": 5,\r\n  \"cancel_reason\": \"declined\"\r\n}\r\n";
     let utf_16: Vec<u8> = order.encode_utf16().flat_map(u16::to_le_bytes).collect();

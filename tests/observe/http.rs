@@ -60,6 +60,8 @@ fn look_ups_give_what_the_commands_give() {
     }
     assert_eq!(site.send("POST", "/v1/stock/TEA", &["Host: localhost"]).status, 405);
     assert!(site.get("/").headers.contains("content-security-policy: default-src 'self'"));
+    let headers = site.get("/v1/orders/A1").headers;
+    assert!(headers.contains("cache-control: no-store") && headers.contains("nosniff"), "{headers}");
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn letters_are_grouped_by_cause_filtered_and_acknowledged() {
     assert_eq!((&report(&pool, "dlq ack --cause quantity --execute")["total"], open_letters(&pool)), (&json!(2), 2));
     assert_eq!(report(&pool, "dlq list --state acknowledged")["total"], 2);
     assert_eq!(counts(&report(&pool, "dlq redrive")), "2 invalid");
+    assert_refused(&pool, "dlq ack --state acknowledged --execute", 2, "only open");
     assert_refused(&pool, "dlq ack --code wrong --execute", 2, "invalid_field");
     assert_refused(&pool, "dlq ack --from 1h --to 2h --execute", 2, "later than --to");
 }

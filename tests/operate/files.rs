@@ -38,6 +38,7 @@ fn good_lines_are_decided_and_bad_ones_are_named() {
         let invalid = report["examples"].as_array().unwrap().iter().filter(|example| example["outcome"] == "invalid");
         assert_eq!(Vec::from_iter(invalid.map(|example| &example["source"])), ["line 4", "line 5", "line 6"]);
     }
+    assert_eq!(counts(&replay(&pool, &lines[6], &["--execute"], 1)), "1 withheld");
     assert_eq!(pool.level("TEA"), Level { on_hand: 3, reserved: 0, sold: 2 });
 
     let utf_16: Vec<u8> = "\u{feff}{\"order_id\":\"A\"}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();

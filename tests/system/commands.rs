@@ -23,6 +23,7 @@ fn stock_changes_need_no_worker_and_print_what_is_published() {
         ])
     );
     assert!(pool.ok(&["stock", "get", "TEA"]).stdout.contains("north"));
+    assert_eq!(pool.ok(&["stock", "get", "TEA", "--location", "north", "--json"]).json()[0]["on_hand"], 4);
     assert!(pool.run(&["stock", "get", "COFFEE"]).expect_code(1).stderr.contains("COFFEE"));
 }
 
@@ -65,9 +66,12 @@ fn order_show_gives_the_status_and_history() {
 #[test]
 fn rebuild_warms_redis_and_disturbs_no_running_worker() {
     let pool = Pool::new("rebuild").init();
-    pool.stock("TEA", 2);
+    // A whole page of items comes before the one that is looked for.
+    let page: String = (0..1_000).map(|number| format!("S{number},1\n")).collect();
+    std::fs::write(pool.dir.path().join("stock.csv"), format!("sku,on_hand\n{page}TEA,2")).unwrap();
+    pool.ok(&["stock", "import", "stock.csv"]);
     pool.empty_redis().unwrap();
-    pool.ok(&["rebuild"]);
+    assert_eq!(pool.ok(&["rebuild", "--json"]).json()["items"], 1_001);
     assert!(crate::redis_state::has_level(&pool, "TEA"));
 
     let _worker = pool.worker();
