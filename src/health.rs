@@ -80,6 +80,12 @@ impl Health {
         long.filter_map(|streak| streak.latest.server()).collect()
     }
 
+    /// Whether a job has kept failing for that long, and not for a lock, which any other worker would meet too.
+    pub fn has_fault_for(&self, length: Duration) -> bool {
+        let is_fault = |streak: &Streak| streak.trouble().is_some_and(|trouble| trouble.kind == TroubleKind::Fault);
+        self.0.lock().unwrap().iter().any(|streak| streak.last - streak.first >= length && is_fault(streak))
+    }
+
     pub fn troubles(&self) -> Vec<Trouble> {
         self.0.lock().unwrap().iter().filter_map(Streak::trouble).collect()
     }
@@ -144,7 +150,7 @@ impl Job<'_> {
     }
 
     /// For work that has no moment of success: it is well once it has run for a while without failing.
-    pub fn is_running(&self) {
+    pub fn goes_on(&self) {
         self.health.end(Subject::Job(self.name), 2 * LASTING);
     }
 
@@ -162,7 +168,7 @@ impl Job<'_> {
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
-        self.worked();
+        self.health.end(Subject::Job(self.name), Duration::ZERO);
     }
 }
 
@@ -203,10 +209,10 @@ mod tests {
             assert_eq!(health.troubles().is_empty(), kind == TroubleKind::Fault, "one failure: {error}");
 
             job.bear(error.clone()).unwrap();
-            job.is_running();
+            job.goes_on();
             health.job("publishing").worked();
             assert_eq!(health.troubles(), [Trouble { kind, subject: "deciding".into(), cause: error.to_string() }]);
-            assert_eq!(health.outages(), []);
+            assert_eq!((health.outages(), health.has_fault_for(LASTING)), (vec![], kind == TroubleKind::Fault));
             job.worked();
             assert_eq!(health.troubles(), []);
         }

@@ -41,7 +41,7 @@ pub enum Cause {
 pub struct Survey {
     pub lost: Vec<LostInput>,
     topic_ids: TopicIds,
-    landmarks: Landmarks,
+    new_landmarks: Landmarks,
 }
 
 impl LostInput {
@@ -67,10 +67,10 @@ impl fmt::Display for LostInput {
 
 /// Stops the pool if input is lost, and otherwise notes which logs the positions are in.
 pub async fn check(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<TopicIds> {
-    let Survey { lost, topic_ids, landmarks } = survey(ledger, kafka, topics).await?;
+    let Survey { lost, topic_ids, new_landmarks } = survey(ledger, kafka, topics).await?;
     match lost.first() {
         Some(lost) => Err(ledger.stop(lost.to_string(), 0).await),
-        None => ledger.note_logs(&topic_ids, &landmarks).await.map(|()| topic_ids),
+        None => ledger.note_logs(&topic_ids, &new_landmarks).await.map(|()| topic_ids),
     }
 }
 
@@ -80,9 +80,11 @@ pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<S
     let partitions = Vec::from_iter(topic_ids.keys().cloned());
     // In this order, running workers cannot make a position seem out of range.
     let lows = kafka.offsets(&partitions, Point::Earliest).await?;
-    let (logs, mut positions) = (ledger.logs().await?, ledger.positions().await?);
+    let (mut logs, mut positions) = (ledger.logs().await?, ledger.positions().await?);
     let ends = kafka.offsets(&partitions, Point::End).await?;
     positions.next.retain(|partition, _| topics.inputs().any(|input| input == partition.topic));
+    // Format 1's `recover` moves a position back, and leaves its landmark.
+    logs.landmarks.retain(|partition, landmark| positions.next.get(partition) > Some(&landmark.offset));
 
     // A position that has no landmark yet gets the record before it.
     let last_read = positions.next.iter().filter_map(|(partition, next)| {
@@ -90,7 +92,7 @@ pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<S
         (*lows.get(partition)?..ends[partition]).contains(&offset).then(|| (partition.clone(), offset))
     });
     let last_read = Offsets::from_iter(last_read);
-    let landmarks = kafka.landmarks_at(&last_read).await?;
+    let mut landmarks = kafka.landmarks_at(&last_read).await?;
     let is_rewritten = |partition| {
         let known = logs.landmarks.get(partition).filter(|_| last_read.contains_key(partition));
         known.is_some_and(|known| landmarks.get(partition) != Some(known))
@@ -98,10 +100,12 @@ pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<S
 
     let (start, mut lost) = (ledger.start_time().await?.map_or(Point::Earliest, Point::Time), Vec::new());
     for (partition, &next) in &positions.next {
-        // A topic that was made anew may have fewer partitions.
         let [low, end] = [&lows, &ends].map(|offsets| offsets.get(partition).copied().unwrap_or(0));
         let (cause, from_offset, to_offset) = if next > 0 && logs.is_made_anew(partition, &topic_ids) {
             (Cause::Recreated, 0, next)
+        } else if !topic_ids.contains_key(partition) {
+            // It was added since the partitions were listed.
+            continue;
         } else if next < low {
             (Cause::Retention, next, low)
         } else if next > end {
@@ -121,5 +125,6 @@ pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<S
         let (topic, partition) = (partition.topic.to_string(), partition.number);
         lost.push(LostInput { topic, partition, cause, from_offset, to_offset, resumes_at });
     }
-    Ok(Survey { lost, topic_ids, landmarks })
+    landmarks.retain(|partition, _| !logs.landmarks.contains_key(partition));
+    Ok(Survey { lost, topic_ids, new_landmarks: landmarks })
 }

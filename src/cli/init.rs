@@ -33,8 +33,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if let Some(older) = setup.upgraded_from {
         say!("upgraded the database from format {older} to format {FORMAT}")?;
     }
-    let is_known = setup.has_pool(pool).await?;
-    for clash in setup.clashes(settings).await? {
+    let (is_known, cluster_id) = (setup.has_pool(pool).await?, kafka.cluster_id().await?);
+    for clash in setup.clashes(settings, cluster_id.as_deref()).await? {
         let problem = format!("{clash}; {}", Clash::FIX);
         if !is_known {
             return Err(Error::Setup(problem).into());
@@ -46,7 +46,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     let is_new = !is_known && register(&setup, &kafka, settings, args.start).await?;
     let ledger = Ledger::open(settings).await?;
-    ledger.note_subscription(settings).await?;
+    ledger.note_subscription(settings, cluster_id.as_deref()).await?;
     if is_new {
         let read = settings.topics.inputs().chain([settings.topics.results.as_str()]);
         ledger.note_logs(&kafka.topic_ids(read).await?, &Landmarks::new()).await?;

@@ -62,7 +62,7 @@ fn print(status: &Status) -> io::Result<()> {
             add("paid, never created", backlog.awaiting_order);
             add("open dead letters", backlog.open_dead_letters);
             add("unsent dead letters", backlog.unsent_dead_letters);
-            add("items held beyond stock", Pile { count: backlog.overheld_items.count, ..Pile::default() });
+            add("overheld items", Pile { count: backlog.overheld_items.count, ..Pile::default() });
         }
         waiting.print()?;
     }

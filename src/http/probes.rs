@@ -43,5 +43,6 @@ pub fn obstacle(monitor: &Monitor) -> Option<String> {
 
 /// Errors put data in quotes.
 fn before_any_quote(cause: &str) -> &str {
-    cause.split(['\'', '"', '`']).next().unwrap_or_default().trim_end()
+    let starts = [" '", " \"", " `"].into_iter().filter_map(|quote| cause.find(quote));
+    &cause[..starts.min().unwrap_or(cause.len())]
 }

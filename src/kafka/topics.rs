@@ -64,6 +64,11 @@ impl Kafka {
         Ok(ids)
     }
 
+    /// `None` if the brokers do not tell.
+    pub async fn cluster_id(&self) -> Result<Option<String>> {
+        self.inspect(false, |client| Ok(client.client().fetch_cluster_id(CALL_TIMEOUT))).await
+    }
+
     async fn partition_count(&self, topic: &str) -> Result<Option<i32>> {
         let name = topic.to_owned();
         let described = self.inspect(false, move |client| {

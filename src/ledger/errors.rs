@@ -41,11 +41,13 @@ pub fn explain(error: &sqlx::Error, address: &str) -> Error {
         | 3159 // no TLS
         | 1251 | 1524 // the way of logging in, which MySQL picks at random for an unknown user
         => Error::Denied(Server::Mysql, cause),
-        _ if is_out_of_connections(error) => unfit("close other clients' connections, or raise max_connections"),
+        _ if is_out_of_connections(error) => unfit("close other clients' connections, or raise that limit"),
         1015 | 1036 | 1290 | 1792 | 1836 | 1874 => {
             unfit("it is read-only, as with read_only or innodb_read_only, so point mysql.url at the primary")
         }
-        1021 | 1114 => unfit("give it more disk"),
+        3 | 1021 | 1030 | 1037 | 1038 | 1041 | 1114 | 1135 | 1180 | 1181 | 1598 => {
+            unfit("check its disk, its memory and its error log")
+        }
         1053 | 1152 | 1158..=1161 | 1184 | 1317 | 3169 | 4031 // it is shutting down, or has ended the connection
         | 1047 | 1129 | 3032 | 3100 | 3101 // it is not serving for now
         | 2000..3000 | 9000..10_000 // a proxy has lost it

@@ -25,7 +25,6 @@ impl Logs {
     }
 }
 
-/// A landmark only moves forward.
 pub(super) fn add(statements: &mut Sql, pool: u32, landmarks: &Landmarks) {
     statements.push_rows(
         "INSERT INTO stockd_landmarks (pool_id, topic, partition_no, record_offset, record_digest) VALUES ",
@@ -33,10 +32,7 @@ pub(super) fn add(statements: &mut Sql, pool: u32, landmarks: &Landmarks) {
         |row, (partition, landmark)| {
             row.add(pool).add(&partition.topic).add(partition.number).add(landmark.offset).add(landmark.digest);
         },
-        "AS new ON DUPLICATE KEY UPDATE \
-         record_digest = IF(new.record_offset > stockd_landmarks.record_offset, \
-           new.record_digest, stockd_landmarks.record_digest), \
-         record_offset = GREATEST(new.record_offset, stockd_landmarks.record_offset)",
+        "AS new ON DUPLICATE KEY UPDATE record_offset = new.record_offset, record_digest = new.record_digest",
     );
 }
 

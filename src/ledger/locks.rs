@@ -33,26 +33,40 @@ impl LockProbe {
     /// A table that no write could reach. It locks no row.
     pub async fn locked_table(&self) -> Option<&'static str> {
         for (table, ..) in TABLES {
-            if let Err(error) = self.0.run(sql!("SELECT 1 FROM ? WHERE FALSE FOR UPDATE", Fixed(table))).await {
+            let probe = |how| self.0.run(sql!("SELECT 1 FROM ? WHERE FALSE ?", Fixed(table), Fixed(how)));
+            // A user who may only read meets only the locks that keep readers out.
+            let probed = match probe("FOR UPDATE").await {
+                Err(Error::Denied(..)) => probe("").await,
+                probed => probed,
+            };
+            if let Err(error) = probed {
                 return matches!(error, Error::Busy(_)).then_some(table);
             }
         }
         None
     }
 
-    /// The connections that have used the tables for longest, and wait for nobody. Whoever has locked a row also has a
-    /// metadata lock on its table.
-    pub async fn holders(&self) -> Vec<String> {
+    /// The connections that keep others from the table, or else from rows, and themselves wait for nobody.
+    pub async fn holders(&self, table: Option<&str>) -> Vec<String> {
+        let holding = match table {
+            Some(table) => sql!(
+                "owner_thread_id FROM performance_schema.metadata_locks \
+                 WHERE object_schema = DATABASE() AND object_name = ? OR object_type = 'GLOBAL' AND lock_type = 'SHARED'",
+                table
+            ),
+            None => sql!(
+                "blocking_thread_id FROM performance_schema.data_lock_waits JOIN performance_schema.metadata_locks \
+                 ON owner_thread_id = blocking_thread_id WHERE object_schema = DATABASE() AND object_name LIKE 'stockd%'"
+            ),
+        };
         let query = sql!(
-            "SELECT DISTINCT processlist_id, processlist_user, processlist_host, processlist_time \
-             FROM performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = owner_thread_id \
-             WHERE (object_schema = DATABASE() AND object_name LIKE 'stockd%' \
-                 OR object_type = 'GLOBAL' AND lock_type = 'SHARED') \
-               AND processlist_time > 0 AND processlist_user IS NOT NULL \
+            "SELECT processlist_id, processlist_user, processlist_host, processlist_time FROM performance_schema.threads \
+             WHERE thread_id IN (SELECT ?) AND processlist_user IS NOT NULL \
                AND thread_id NOT IN (SELECT requesting_thread_id FROM performance_schema.data_lock_waits) \
                AND thread_id NOT IN ( \
                  SELECT owner_thread_id FROM performance_schema.metadata_locks WHERE lock_status = 'PENDING') \
-             ORDER BY processlist_time DESC LIMIT 3"
+             ORDER BY processlist_time DESC LIMIT 3",
+            holding
         );
         let read = |row: &mut Columns| {
             Some(format!("connection {} ({}@{}, for {} s)", row.text()?, row.text()?, row.text()?, row.text()?))

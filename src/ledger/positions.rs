@@ -116,7 +116,10 @@ impl Ledger {
     pub async fn advance(&self, offsets: &Offsets, new: &Landmarks, covered_by: Committed) -> Result<()> {
         let mut statements = sql!("BEGIN;");
         landmarks::add(&mut statements, self.pool, new);
-        let update = update(self.pool, offsets, "GREATEST(next_offset, ?)", self.holds_condition(covered_by.head()));
+        // A leader that was frozen all through a `recover` must not undo it.
+        let unrecovered = "EXISTS (SELECT 1 FROM stockd_pools WHERE id = ? AND identity = ?) AND ?";
+        let condition = sql!(unrecovered, self.pool, self.identity, self.holds_condition(covered_by.head()));
+        let update = update(self.pool, offsets, "GREATEST(next_offset, ?)", condition);
         self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
     }
 

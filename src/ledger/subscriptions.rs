@@ -1,9 +1,16 @@
 //! Pools of one database that would take each other's orders.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
-use super::{Database, Ledger, Setup, columns::Columns, sql::sql};
+use super::{
+    Database, Ledger, Setup,
+    columns::Columns,
+    sql::{NOW, Value, sql},
+};
 use crate::{error::Result, settings::Settings};
+
+/// A pool that no worker has led for this long is taken to be retired.
+const RETIRED_AFTER: Duration = Duration::from_hours(30 * 24);
 
 /// Another pool reads an input topic of this one, and shares its group or its result topic too.
 #[derive(Clone, Debug)]
@@ -43,12 +50,19 @@ impl Subscription {
     }
 }
 
-async fn clashes(database: &Database, settings: &Settings) -> Result<Vec<Clash>> {
+/// A cluster that is not known may be the same.
+async fn clashes(database: &Database, settings: &Settings, cluster_id: impl Value) -> Result<Vec<Clash>> {
     let query = sql!(
         "SELECT name, kafka_group, COALESCE(topics, \
            (SELECT CAST(JSON_ARRAYAGG(topic) AS CHAR) FROM stockd_positions WHERE pool_id = id), '[]') \
-         FROM stockd_pools LEFT JOIN stockd_subscriptions ON pool_id = id WHERE name <> ? ORDER BY name",
-        settings.pool
+         FROM stockd_progress progress JOIN stockd_pools ON id = progress.pool_id \
+         LEFT JOIN stockd_subscriptions other ON other.pool_id = id \
+         WHERE name <> ? AND (other.cluster_id <> ?) IS NOT TRUE AND GREATEST(turn_until_ms, kafka_seen_ms) > ? - ? \
+         ORDER BY name",
+        settings.pool,
+        cluster_id,
+        NOW,
+        RETIRED_AFTER
     );
     let read = |row: &mut Columns| {
         Some(Subscription { pool: row.parsed()?, group: row.parsed(), topics: serde_json::from_str(row.text()?).ok()? })
@@ -57,20 +71,27 @@ async fn clashes(database: &Database, settings: &Settings) -> Result<Vec<Clash>>
 }
 
 impl Setup {
-    pub async fn clashes(&self, settings: &Settings) -> Result<Vec<Clash>> {
-        clashes(&self.database, settings).await
+    pub async fn clashes(&self, settings: &Settings, cluster_id: Option<&str>) -> Result<Vec<Clash>> {
+        clashes(&self.database, settings, cluster_id).await
     }
 }
 
 impl Ledger {
     pub async fn clashes(&self, settings: &Settings) -> Result<Vec<Clash>> {
-        clashes(&self.database, settings).await
+        let cluster_id = sql!("(SELECT cluster_id FROM stockd_subscriptions WHERE pool_id = ?)", self.pool);
+        clashes(&self.database, settings, cluster_id).await
     }
 
-    pub async fn note_subscription(&self, Settings { kafka, topics, .. }: &Settings) -> Result<()> {
-        let topics = serde_json::Value::from_iter(topics.inputs().chain([&*topics.results])).to_string();
-        let statement = "INSERT INTO stockd_subscriptions (pool_id, kafka_group, topics) VALUES (?, ?, ?) AS new \
-                         ON DUPLICATE KEY UPDATE kafka_group = new.kafka_group, topics = new.topics";
-        self.database.run(sql!(statement, self.pool, kafka.group, topics)).await.map(drop)
+    pub async fn note_subscription(&self, settings: &Settings, cluster_id: Option<&str>) -> Result<()> {
+        let topics = serde_json::Value::from_iter(settings.topics.inputs().chain([&*settings.topics.results]));
+        let statement = sql!(
+            "INSERT INTO stockd_subscriptions (pool_id, cluster_id, kafka_group, topics) VALUES (?, ?, ?, ?) AS new \
+             ON DUPLICATE KEY UPDATE cluster_id = new.cluster_id, kafka_group = new.kafka_group, topics = new.topics",
+            self.pool,
+            cluster_id,
+            settings.kafka.group,
+            topics.to_string()
+        );
+        self.database.run(statement).await.map(drop)
     }
 }

@@ -103,7 +103,7 @@ impl Observer {
         let (mut pulse, table) = (Pulse::default(), table.ok().flatten());
         let mut troubles = mysql.iter().flat_map(|(.., troubles)| troubles);
         if table.is_some() || troubles.any(|trouble| trouble.kind == TroubleKind::Lock) {
-            let holders = tokio::time::timeout(ANSWER_TIMEOUT, self.locks.holders()).await.unwrap_or_default();
+            let holders = tokio::time::timeout(ANSWER_TIMEOUT, self.locks.holders(table)).await.unwrap_or_default();
             pulse.lock = Some(Lock { table, holders });
         }
         let kept = pulse.note(Server::Kafka, kafka);

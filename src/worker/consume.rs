@@ -34,7 +34,7 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: Can
 
 /// Ends after `finish`, or when a topic has gained a partition or been made anew.
 async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
-    let found = finish.run_until_cancelled(worker.health.job("finding the start").retrying(|| starts(worker))).await;
+    let found = finish.run_until_cancelled(starts(worker)).await;
     let Some((from, topic_ids)) = found.transpose()? else { return Ok(()) };
     // Holds end only here, as the positions prove nothing until they are known to be in Kafka's logs.
     let beside = async {
@@ -81,6 +81,10 @@ async fn report_to_group(worker: &Worker, consumed: &CancellationToken) -> Resul
 /// Where to read from. Stops the pool if Kafka no longer has those records.
 async fn starts(worker: &Worker) -> Result<(Progress, TopicIds)> {
     let ledger = worker.engine.ledger();
+    // It waits out an outage. Any later failure may be this worker's alone, and so ends its lead.
+    let answers = || worker.kafka.offsets_of(worker.settings.topics.inputs(), Point::End);
+    worker.health.job("finding the start").retrying(answers).await?;
+    ledger.note_subscription(&worker.settings, worker.kafka.cluster_id().await?.as_deref()).await?;
     let topic_ids = lost_input::check(ledger, &worker.kafka, &worker.settings.topics).await?;
     let (partitions, known) = (Vec::from_iter(topic_ids.keys().cloned()), ledger.positions().await?.next);
     if partitions.iter().any(|partition| !known.contains_key(partition)) {

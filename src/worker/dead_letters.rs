@@ -28,6 +28,8 @@ pub struct DeadLetters<'a> {
 struct Forwarder<'a> {
     worker: &'a Worker,
     sender: DeadLetterSender,
+    /// Kafka has these, and MySQL does not know yet. Until it does, no more are sent, or each try would repeat them.
+    delivered: Vec<u64>,
     is_refused: bool,
 }
 
@@ -50,7 +52,7 @@ impl<'a> DeadLetters<'a> {
 /// After `consumed`, it ends once no letter waits, or an attempt fails.
 pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()> {
     let sender = worker.kafka.dead_letter_sender(&worker.settings.topics.dead_letters);
-    let mut forwarder = Forwarder { worker: &worker, sender, is_refused: false };
+    let mut forwarder = Forwarder { worker: &worker, sender, delivered: Vec::new(), is_refused: false };
     let job = worker.health.job("sending dead letters");
     loop {
         let is_last = consumed.is_cancelled();
@@ -68,6 +70,7 @@ impl Forwarder<'_> {
     async fn send_all(&mut self) -> Result<()> {
         let Worker { engine, kafka, settings, metrics, .. } = self.worker;
         let (ledger, topic) = (engine.ledger(), settings.topics.dead_letters.as_str());
+        self.note_delivered().await?;
         loop {
             let page = ledger.unsent_letters().await?;
             if page.is_empty() {
@@ -81,10 +84,12 @@ impl Forwarder<'_> {
                 Err(error) => Err(error),
             };
             sent.retain(|(id, _)| left.binary_search_by_key(id, |(id, _)| *id).is_err());
-            ledger.note_sent(&Vec::from_iter(sent.iter().map(|(id, _)| *id))).await?;
-            sent.into_iter().for_each(|(_, code)| metrics.dead_letters.add(code.into(), 1));
-
+            for (id, code) in sent {
+                self.delivered.push(id);
+                metrics.dead_letters.add(code.into(), 1);
+            }
             let was_refused = std::mem::replace(&mut self.is_refused, outcome.is_err());
+            self.note_delivered().await?;
             if let (Err(error), Some((first, _))) = (outcome, left.first()) {
                 if !was_refused && !matches!(error, Error::Outage(..)) {
                     tracing::warn!("dead letters wait in MySQL until {topic} takes them: {error}");
@@ -92,5 +97,13 @@ impl Forwarder<'_> {
                 return ledger.note_refusal(*first, &error.to_string()).await;
             }
         }
+    }
+
+    async fn note_delivered(&mut self) -> Result<()> {
+        if !self.delivered.is_empty() {
+            self.worker.engine.ledger().note_sent(&self.delivered).await?;
+            self.delivered.clear();
+        }
+        Ok(())
     }
 }

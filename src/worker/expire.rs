@@ -35,7 +35,7 @@ pub async fn run(worker: &Worker) -> Result<()> {
     let attempt = || async {
         let Some(watermark) = Watermark::note(worker).await? else { return Ok(LOOK_EVERY) };
         while !watermark.is_reached(worker).await? {
-            job.is_running();
+            job.goes_on();
             tokio::time::sleep(LOOK_EVERY).await;
         }
         watermark.expire(worker).await
@@ -54,7 +54,12 @@ impl Watermark {
         if !ledger.has_holds_due(now - settings.holds.grace).await? {
             return Ok(None);
         }
+        let handled = ledger.positions().await?.next;
         let ends = worker.kafka.offsets_of(settings.topics.orders(), Point::End).await?;
+        // A log that was cut short would seem to be read to its end. The reader is about to stop the pool.
+        if ends.iter().any(|(partition, end)| handled.get(partition) > Some(end)) {
+            return Ok(None);
+        }
         let timer = ledger.saw_kafka(settings.holds.recovery_grace, asked.elapsed()).await?;
         Ok(timer.is_running().then_some(Self { now, ends }))
     }

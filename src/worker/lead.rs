@@ -19,63 +19,77 @@ const LENGTH: Duration = Duration::from_secs(3);
 const RENEW_EVERY: Duration = Duration::from_millis(250);
 /// A worker that a server has failed for this long leaves the lease to any other.
 const GIVE_WAY_AFTER: Duration = Duration::from_secs(3);
+/// Likewise for a fault. Others are likely to have it too, and each new leader takes a few seconds to report it.
+const FAULT_GIVES_WAY_AFTER: Duration = Duration::from_secs(30);
 
-struct Lease {
-    worker: Arc<Worker>,
+struct Lease<'a> {
+    worker: &'a Arc<Worker>,
     holder: Hash,
     publisher: Arc<Publisher>,
+    renewing: Job<'a>,
+    /// Its failures end a lead, so it outlasts them.
+    reading: Job<'a>,
+}
+
+enum Holder {
+    This { published: u64 },
+    Another,
+    Unknown,
 }
 
 /// Ends after `shutdown`, once this worker's decisions are published or are another worker's to publish.
 pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
-    let lease = Lease { holder: Hash::random(), publisher: Arc::new(Publisher::new(worker.clone())), worker };
-    let Worker { health, metrics, .. } = &*lease.worker;
-    let (renewing, reading) = (health.job("renewing the lease"), health.job("reading events"));
+    let lease = Lease {
+        worker: &worker,
+        holder: Hash::random(),
+        publisher: Arc::new(Publisher::new(worker.clone())),
+        renewing: worker.health.job("renewing the lease"),
+        reading: worker.health.job("reading events"),
+    };
     let mut is_announced = false;
     while !shutdown.is_cancelled() {
-        match renewing.note(lease.renew().await)? {
-            Some(Some(published)) => {
-                let led = lease.lead(published, &shutdown, [&renewing, &reading]).await;
-                metrics.leading.set(0);
+        match lease.renew().await? {
+            Holder::This { published } => {
+                let led = lease.lead(published, &shutdown).await;
+                worker.metrics.leading.set(0);
                 is_announced = false;
-                led.or_else(|error| reading.bear(error))?;
+                led.or_else(|error| lease.reading.bear(error))?;
                 // Whatever ended its work, the others get the first chance to go on with it.
-                renewing.note(lease.claim(Duration::ZERO, Duration::ZERO).await)?;
+                lease.claim(Duration::ZERO, Duration::ZERO).await?;
                 shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
             }
-            Some(None) if is_announced => reading.is_running(),
-            Some(None) => {
+            Holder::Another if is_announced => lease.reading.goes_on(),
+            Holder::Another => {
                 tracing::info!("standing by while another worker is reading partitions");
                 is_announced = true;
             }
-            None => {}
+            Holder::Unknown => {}
         }
         shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
     }
     Ok(())
 }
 
-impl Lease {
-    /// Returns how far results are published, if the lease is this worker's.
-    async fn renew(&self) -> Result<Option<u64>> {
-        let Worker { health, engine, .. } = &*self.worker;
+impl Lease<'_> {
+    async fn renew(&self) -> Result<Holder> {
+        let Worker { health, engine, .. } = &**self.worker;
         let is_needed = |server: &Server| *server != Server::Redis || engine.may_need_redis();
-        if health.failing_for(GIVE_WAY_AFTER).iter().any(is_needed) {
+        if health.failing_for(GIVE_WAY_AFTER).iter().any(is_needed) || health.has_fault_for(FAULT_GIVES_WAY_AFTER) {
             // It leads only for as long as no fitter worker wants to.
             return self.claim(Duration::ZERO, LENGTH).await;
         }
         self.claim(LENGTH, Duration::ZERO).await
     }
 
-    async fn claim(&self, length: Duration, vacant: Duration) -> Result<Option<u64>> {
-        self.worker.engine.ledger().claim_lease(self.holder, length, vacant, self.publisher.published()).await
+    async fn claim(&self, length: Duration, vacant: Duration) -> Result<Holder> {
+        let claimed = self.worker.engine.ledger().claim_lease(self.holder, length, vacant, self.publisher.published());
+        let holder = claimed.await.map(|own| own.map_or(Holder::Another, |published| Holder::This { published }));
+        Ok(self.renewing.note(holder)?.unwrap_or(Holder::Unknown))
     }
 
     /// Returns when the work is finished, or another worker has the lease.
-    async fn lead(&self, published: u64, shutdown: &CancellationToken, jobs: [&Job<'_>; 2]) -> Result<()> {
-        let ([renewing, reading], ledger) = (jobs, self.worker.engine.ledger());
-        ledger.start_read_times().await?;
-        ledger.note_subscription(&self.worker.settings).await?;
+    async fn lead(&self, published: u64, shutdown: &CancellationToken) -> Result<()> {
+        self.worker.engine.ledger().start_read_times().await?;
         self.worker.metrics.leading.set(1);
         tracing::info!("leading the pool");
 
@@ -89,9 +103,9 @@ impl Lease {
             if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
                 return finished;
             }
-            reading.is_running();
-            // It goes on after a failure: MySQL may be away for all, and then nobody else leads either.
-            if renewing.note(self.renew().await)? == Some(None) {
+            self.reading.goes_on();
+            // It goes on if that is unknown: MySQL may be away for all, and then nobody else leads either.
+            if let Holder::Another = self.renew().await? {
                 return Ok(());
             }
         }

@@ -16,7 +16,6 @@ use crate::support::wait_until;
 
 /// Longer than the lease and than any hold, and time for many retries.
 const OUTAGE: Duration = Duration::from_secs(8);
-const LOCK_THE_POOL: &str = "BEGIN; SELECT id FROM stockd_pools FOR UPDATE";
 
 /// The worker's log lines, without the first `skip`.
 fn log(worker: &Worker, skip: usize) -> Vec<Value> {
@@ -126,7 +125,7 @@ fn a_backlog_stays_in_kafka_while_nothing_can_be_committed() {
     let record = |order: u64| Record::new(&pool.topics.paid, paid(&order.to_string()).to_string());
     pool.kafka.send_compressed((0..RECORDS).map(|order| record(order).with_header("bulk", vec![b'x'; 50_000])));
 
-    let lock = pool.database.session(LOCK_THE_POOL);
+    let lock = pool.lock();
     let (worker, mut most) = (pool.worker(), 0);
     wait_until("a commit to give up", || {
         most = worker.megabytes().max(most);
@@ -139,7 +138,7 @@ fn a_backlog_stays_in_kafka_while_nothing_can_be_committed() {
 
 /// Freezes the leader while it queues for the pool's row, which it is then given.
 fn freeze_holding_the_lock(pool: &Pool, worker: &mut Worker) {
-    let _session = pool.database.session(LOCK_THE_POOL);
+    let _lock = pool.lock();
     let waiting = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT (SELECT%FOR UPDATE%'";
     wait_until("the leader to wait for the row", || !pool.database.rows(waiting).is_empty());
     worker.freeze();

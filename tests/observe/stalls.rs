@@ -40,14 +40,14 @@ fn dead_letters_wait_for_a_topic_that_is_missing_or_compacted_and_the_sale_does_
     let pool = Pool::new("no-letters").init();
     let topic = pool.topics.dead_letters.as_str();
     pool.kafka.remove_topic(topic);
-    pool.send_in_order(["bad".into(), paid("A1")]);
+    pool.send_in_order(["bad".into(), paid("A1").to_string()]);
     pool.drain();
     assert_eq!(pool.head(), 1);
     wait_for_problem(&pool, "unsent_dead_letters", &[topic, "there is no topic"], "attention");
 
     pool.kafka.create_topic(topic, 1, &[("cleanup.policy", "compact"), ("max.message.bytes", "2097152")]);
     let site = Site::open(&pool);
-    pool.send_in_order(["worse".into(), paid("A2")]);
+    pool.send_in_order(["worse".into(), paid("A2").to_string()]);
     pool.wait_for_status("A2", "awaiting_order");
     wait_until("the new cause", || problem(&pool, "unsent_dead_letters").unwrap().0.contains("InvalidRecord"));
     Checks::of(&pool).expect("Kafka", &["replication warning", "retention warning"]);
@@ -56,8 +56,18 @@ fn dead_letters_wait_for_a_topic_that_is_missing_or_compacted_and_the_sale_does_
 
     pool.kafka.remove_topic(topic);
     pool.ok(&["init"]);
-    pool.drain();
+    // They are not sent again at each try to note that they were.
+    pool.database.rows(
+        "CREATE TABLE tries (n INT) ENGINE = MyISAM; \
+         CREATE TRIGGER fail BEFORE DELETE ON stockd_unsent_letters FOR EACH ROW \
+         BEGIN INSERT INTO tries VALUES (1); SIGNAL SQLSTATE '45000'; END",
+    );
+    let worker = pool.worker();
+    wait_until("three tries", || pool.database.rows("SELECT n FROM tries").len() >= 3);
+    pool.database.rows("DROP TRIGGER fail");
+    worker.stop();
     assert_eq!(Vec::from_iter(pool.dead_letters().iter().map(Record::text)), ["bad", "worse"]);
+    assert_eq!(pool.kafka.read(topic).len(), 2);
     assert_eq!(problem(&pool, "unsent_dead_letters"), None);
 }
 

@@ -2,7 +2,6 @@
 
 use rdkafka::producer::Producer;
 use serde_json::{Value, json};
-use sqlx::{Connection, MySqlConnection};
 
 use crate::browser::Browser;
 use crate::servers::Link;
@@ -10,7 +9,7 @@ use crate::site::{Site, proxy_mysql};
 use crate::support::events::{With, cancelled, created, paid};
 use crate::support::kafka::deliver;
 use crate::support::pool::Pool;
-use crate::support::{PATIENCE, block_on, now, wait_for, wait_until};
+use crate::support::{PATIENCE, now, wait_for, wait_until};
 
 fn status(pool: &Pool) -> Value {
     pool.ok(&["status", "--json"]).json()
@@ -85,8 +84,7 @@ fn ten_events_that_have_waited_an_hour_are_trouble() {
     assert!(pool.ok(&["status"]).stdout.contains("10 events wait in Kafka, the oldest for 6"));
 
     // A worker that finds the pool's row locked stays behind.
-    let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
-    block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
+    let lock = pool.lock();
     let site = Site::open(&pool);
     let metric = format!("stockd_lag_oldest_seconds{{pool=\"{}\",topic=\"{}\"}} 36", pool.name, pool.topics.paid);
     wait_until("the pool to be catching up", || site.get("/v1/status").json()["catching_up"] == true);
@@ -94,7 +92,7 @@ fn ten_events_that_have_waited_an_hour_are_trouble() {
     assert!(pool.ok(&["status"]).stdout.contains("Catching up: 10 events"));
     Browser::open(&format!("http://{}/", site.address)).wait_for_text("#topics", "10, oldest 6");
 
-    block_on(session.close()).unwrap();
+    drop(lock);
     let caught_up = wait_for("the lag to end", || Some(status(&pool)).filter(|status| oldest(status).is_empty()));
     assert_eq!((&caught_up["health"], &caught_up["catching_up"]), (&json!("ok"), &json!(false)));
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::database::Database;
+use super::database::{Database, Session};
 use super::kafka::{Kafka, Record};
 use super::process::{self, Output, Worker};
 use super::servers::Servers;
@@ -227,6 +227,11 @@ impl Pool {
     #[track_caller]
     pub fn select(&self, columns: &str, view: &str, rest: &str) -> Vec<Value> {
         self.database.rows(&format!("SELECT {columns} FROM {view} WHERE pool = '{}' {rest}", self.name))
+    }
+
+    /// Nothing can be committed until it is dropped.
+    pub fn lock(&self) -> Session {
+        self.database.session("BEGIN; SELECT id FROM stockd_pools FOR UPDATE")
     }
 
     /// The `seq` of the ledger's last entry.

@@ -107,6 +107,14 @@ fn a_second_pool_may_not_take_the_first_ones_orders() {
     for output in [pool.ok(&["init"]).stderr, pool.run(&["doctor"]).stdout, pool.ok(&["status"]).stdout] {
         assert!(output.contains(&format!("the pool \"{first}\" also uses")), "{output}");
     }
+    let clashes_after = |sql| {
+        pool.database.rows(sql);
+        pool.ok(&["status"]).stdout.contains("also uses")
+    };
+    assert!(!clashes_after("UPDATE stockd_progress SET kafka_seen_ms = 0"), "a retired pool");
+    assert!(clashes_after("UPDATE stockd_progress SET kafka_seen_ms = UNIX_TIMESTAMP() * 1000"));
+    let elsewhere = "INSERT INTO stockd_subscriptions SELECT 1, 'other', kafka_group, topics FROM stockd_subscriptions";
+    assert!(!clashes_after(elsewhere), "a pool on another cluster");
     pool.kafka.delete_topics(&[&trial]).unwrap();
 }
 

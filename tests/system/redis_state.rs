@@ -4,11 +4,10 @@ use std::net::TcpListener;
 
 use redis::Commands;
 use serde_json::Value;
-use sqlx::{Connection, MySqlConnection};
 
 use crate::support::events::{created, paid};
 use crate::support::pool::{Level, Pool, variable};
-use crate::support::{block_on, wait_until};
+use crate::support::wait_until;
 
 fn level_field(sku: &str) -> String {
     format!("i{sku}\u{1f}default")
@@ -25,11 +24,8 @@ pub fn has_level(pool: &Pool, sku: &str) -> bool {
 
 /// Holds the pool's row while `act` runs, so that what Redis decides meanwhile stays in flight.
 pub fn while_commits_wait<T>(pool: &Pool, act: impl FnOnce() -> T) -> T {
-    let mut session = block_on(MySqlConnection::connect(&pool.database.url)).unwrap();
-    block_on(sqlx::raw_sql("BEGIN; SELECT id FROM stockd_pools FOR UPDATE").execute(&mut session)).unwrap();
-    let result = act();
-    block_on(session.close()).unwrap();
-    result
+    let _lock = pool.lock();
+    act()
 }
 
 /// Sends an order for one unit, and waits until Redis has decided it.

@@ -63,9 +63,8 @@ impl Ledger {
     }
 
     pub async fn note_sent(&self, ids: &[u64]) -> Result<()> {
-        let delete =
-            sql!("DELETE FROM stockd_unsent_letters WHERE pool_id = ? AND letter_id IN (?)", self.pool, List(ids));
-        self.database.run(if ids.is_empty() { Sql::default() } else { delete }).await.map(drop)
+        let delete = "DELETE FROM stockd_unsent_letters WHERE pool_id = ? AND letter_id IN (?)";
+        self.database.run(sql!(delete, self.pool, List(ids))).await.map(drop)
     }
 
     pub async fn note_refusal(&self, id: u64, cause: &str) -> Result<()> {

@@ -133,6 +133,21 @@ fn a_log_that_was_cut_short_and_has_grown_again_stops_the_pool() {
 }
 
 #[test]
+fn a_partition_that_is_not_listed_yet_or_a_position_that_was_moved_back_is_no_loss() {
+    let pool = Pool::new("no-loss").with("topics.partitions", "1").init();
+    pay(&pool, 0..3);
+    pool.drain();
+    pool.database.rows(&format!(
+        "INSERT INTO stockd_positions VALUES (1, '{0}', 1, 0, 7); \
+         UPDATE stockd_positions SET next_offset = 1 WHERE topic = '{0}' AND partition_no = 0; \
+         UPDATE stockd_landmarks SET record_digest = 'of an older log' WHERE topic = '{0}'",
+        pool.topics.paid
+    ));
+    pool.drain();
+    assert_eq!(pool.ok(&["recover", "--json"]).json()["needs_recovery"], false);
+}
+
+#[test]
 fn marks_in_a_result_topic_that_was_made_anew_hide_no_result() {
     let pool = Pool::new("results-anew").with("topics.partitions", "1").init();
     pay(&pool, 0..2);
