@@ -1,4 +1,4 @@
-//! Why work could not be done. Bad input is never one of these: see [`crate::wire::Invalid`].
+//! Why work could not be done. Bad input is never one of these: see [`crate::domain::Invalid`].
 
 use std::{any::Any, fmt};
 

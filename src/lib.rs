@@ -22,26 +22,18 @@
 #![recursion_limit = "256"]
 
 mod cli;
-mod doctor;
 mod domain;
 mod engine;
 mod error;
-mod health;
 mod http;
+mod input;
 mod kafka;
-mod ledger;
-mod lost_input;
-mod metrics;
-mod reconcile;
-mod recover;
+mod mysql;
+mod ops;
+mod output;
+mod ports;
 mod redis;
-mod replay;
-mod retry;
 mod settings;
-mod status;
-mod stock_file;
-mod wire;
-mod witness;
 mod worker;
 
 pub use cli::main;

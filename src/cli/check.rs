@@ -11,11 +11,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 
-use super::output::{self, printable, say};
+use super::terminal::{self, printable, say};
 use crate::{
-    domain::{Action, Amount, Id, Opaque, Source, Step},
+    domain::{Action, Amount, Header, Id, Invalid, Opaque, Record, Source, Step},
+    input::Decoder,
     settings::Settings,
-    wire::{Decoder, Header, Invalid, Record},
 };
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         let decoded = args.decode(&decoder, sample);
         invalid += usize::from(decoded.is_err());
         let reading = Reading::of(line, &decoded)?;
-        if args.json { output::json(&reading)? } else { say!("{reading}")? }
+        if args.json { terminal::json(&reading)? } else { say!("{reading}")? }
     }
     if !args.json {
         eprintln!("{} read, {invalid} invalid", samples.len());

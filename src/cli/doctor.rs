@@ -4,9 +4,9 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 
-use super::output::{self, Table, say};
+use super::terminal::{self, Table, say};
 use crate::{
-    doctor::{self, Check, Verdict},
+    ops::doctor::{self, Check, Verdict},
     settings::Settings,
 };
 
@@ -21,11 +21,11 @@ pub struct Args {
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let checks = {
-        let _spinner = output::progress("examining", None);
+        let _spinner = terminal::progress("examining", None);
         doctor::examine(settings).await?
     };
     if args.json {
-        output::json(&checks)?;
+        terminal::json(&checks)?;
     } else {
         print(&checks)?;
     }

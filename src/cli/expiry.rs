@@ -4,9 +4,9 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 
-use super::output::{self, say};
+use super::terminal::{self, say};
 use crate::{
-    ledger::Ledger,
+    mysql::Ledger,
     settings::{MAX_HOLD, Settings, parse_duration},
 };
 
@@ -46,7 +46,7 @@ pub async fn run(Args { command, json }: Args, settings: &Settings) -> Result<Ex
     };
     let timer = Ledger::open(settings).await?.pause_timer(length).await?;
     match (timer.paused_until, timer.recovery_grace_until) {
-        _ if json => output::json(&timer)?,
+        _ if json => terminal::json(&timer)?,
         (Some(until), _) => say!("The timer is paused until {until}. `stockd expiry resume` starts it sooner.")?,
         (None, Some(until)) => say!("The timer is not paused, but waits for holds.recovery_grace until {until}.")?,
         (None, None) => say!("The timer is running.")?,

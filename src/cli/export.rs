@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::Result;
 
-use super::output;
-use crate::{domain::Level, settings::Settings, stock_file::Writer};
+use super::terminal;
+use crate::{domain::Level, ops::stock_file::Writer, settings::Settings};
 
 const PAGE_ITEMS: usize = 5000;
 
@@ -24,7 +24,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let engine = super::open(settings).await?;
     let ledger = engine.ledger();
     let mut out = io::stdout();
-    let _spinner = (!out.is_terminal()).then(|| output::progress("exporting", None));
+    let _spinner = (!out.is_terminal()).then(|| terminal::progress("exporting", None));
     if args.bom {
         write!(out, "\u{feff}")?;
     }

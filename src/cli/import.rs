@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use encoding_rs::Encoding;
 
 use self::report::{Fate, Report};
-use super::output::{self, printable};
+use super::terminal::{self, printable};
 use crate::{
     domain::{Action, Amount, Change, Event, Id, Item, Outcome},
     engine::Engine,
+    ops::stock_file::{self, Count, Options, Problems, StockFile},
     settings::Settings,
-    stock_file::{self, Count, Options, Problems, StockFile},
 };
 
 const BATCH_ROWS: usize = 2000;
@@ -69,7 +69,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if !args.dry_run {
         eprintln!("If this import is interrupted, run it again with --id {}", import.id);
     }
-    let bar = output::progress(if args.dry_run { "comparing" } else { "importing" }, Some(file.items));
+    let bar = terminal::progress(if args.dry_run { "comparing" } else { "importing" }, Some(file.items));
     let mut report = Report::new(args.dry_run, args.json);
     let mut counts = file.counts()?;
     loop {
@@ -88,7 +88,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 /// The file, or `None` once its problems have been shown.
 fn check(args: &Args) -> Result<Option<StockFile>> {
     let options = Options { location: args.location.clone(), encoding: args.encoding, sheet: args.sheet.clone() };
-    let spinner = output::progress("checking", None);
+    let spinner = terminal::progress("checking", None);
     let read = stock_file::read(&args.file, &options);
     drop(spinner);
 
@@ -98,7 +98,7 @@ fn check(args: &Args) -> Result<Option<StockFile>> {
         Err(error) => error.downcast::<Problems>().context(refusal.clone())?,
     };
     if args.json {
-        output::json(&problems)?;
+        terminal::json(&problems)?;
     }
     problems.listed.iter().for_each(|problem| eprintln!("{}", printable(problem)));
     eprintln!("{refusal}: it has {problems}. Nothing was changed.");

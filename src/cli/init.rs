@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{
-    output::{printable, say},
+    terminal::{printable, say},
     when::When,
 };
 use crate::{
     domain::{Landmarks, Progress, Timestamp},
     error::Error,
     kafka::{Kafka, Point},
-    ledger::{Clash, FORMAT, Ledger, Setup},
+    mysql::{Clash, FORMAT, Ledger, Setup},
     settings::Settings,
 };
 

@@ -23,7 +23,7 @@ pub fn start(log: &Log) {
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), log.level);
     tracing_subscriber::registry().with(layer.with_filter(own)).init();
     // Some panics are survived, and a log in JSON must stay JSON.
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{}", super::output::printable(panic))));
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{}", super::terminal::printable(panic))));
 }
 
 /// Says why the process fails, in one line.

@@ -12,7 +12,6 @@ mod logs;
 mod mode;
 mod order;
 mod order_list;
-mod output;
 mod rebuild;
 mod reconcile;
 mod recover;
@@ -20,6 +19,7 @@ mod replay;
 mod run;
 mod status;
 mod stock;
+mod terminal;
 mod when;
 
 use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
@@ -27,11 +27,10 @@ use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    engine::Engine,
+    engine::{Engine, verify},
     error::{Error, Result, Server},
     kafka::Kafka,
     settings::Settings,
-    witness,
 };
 
 /// Stops an online shop from overselling: Redis decides, MySQL makes it true.
@@ -108,7 +107,7 @@ pub fn main() -> ExitCode {
         // Whoever read the output has seen enough.
         return ExitCode::SUCCESS;
     }
-    logs::last_words(&output::printable(format_args!("{error:#}")));
+    logs::last_words(&terminal::printable(format_args!("{error:#}")));
     match error.downcast_ref() {
         Some(Error::Setup(_) | Error::Denied(..) | Error::Uninitialised(..)) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
@@ -170,7 +169,7 @@ async fn open_to_write(settings: &Settings) -> Result<Engine> {
     engine.state().await?;
     let reachable = tokio::time::timeout(PATIENCE, kafka.partitions([settings.topics.results.as_str()])).await;
     match reachable.unwrap_or_else(|_| Err(Server::Kafka.outage("no answer"))) {
-        Ok(_) => witness::check(settings, &kafka, engine.ledger()).await?,
+        Ok(_) => verify::check(settings, &kafka, engine.ledger()).await?,
         Err(error) => tracing::warn!("going on without comparing the ledger with the published results: {error}"),
     }
     Ok(engine)

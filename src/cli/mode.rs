@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::output::{self, say};
-use crate::{ledger::Mode, settings::Settings};
+use super::terminal::{self, say};
+use crate::{mysql::Mode, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -41,7 +41,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     let state = engine.ledger().state().await?;
     if args.json {
-        output::json(&json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}))?;
+        terminal::json(&json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}))?;
     } else {
         say!("{} ({}, epoch {})", state.mode, if state.pinned { "pinned" } else { "automatic" }, state.epoch)?;
     }

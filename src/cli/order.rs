@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 
 use super::{
     order_list,
-    output::{self, Table, or_dash, say},
+    terminal::{self, Table, or_dash, say},
 };
 use crate::{
     domain::{Entry, Id},
+    output,
     settings::Settings,
-    wire,
 };
 
 #[derive(clap::Subcommand)]
@@ -38,8 +38,8 @@ pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
 async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
     let history = super::open(settings).await?.ledger().history(id).await?;
     let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
-    let order = wire::order(&settings.pool, &history).with_context(unknown)?;
-    if json { output::json(&order) } else { print(&history) }?;
+    let order = output::order(&settings.pool, &history).with_context(unknown)?;
+    if json { terminal::json(&order) } else { print(&history) }?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{
     choice::one_of,
-    output::{self, Table, or_dash},
+    terminal::{self, Table, or_dash},
 };
-use crate::{domain::Status, ledger::OrderSummary, settings::Settings};
+use crate::{domain::Status, mysql::OrderSummary, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -45,7 +45,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let next = (orders.len() > limit).then(|| orders[limit - 1].seq);
     orders.truncate(limit);
     if args.json {
-        output::json(&Page { orders, next })?;
+        terminal::json(&Page { orders, next })?;
         return Ok(ExitCode::SUCCESS);
     }
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::output::{self, say};
-use crate::{ledger::Mode, settings::Settings};
+use super::terminal::{self, say};
+use crate::{mysql::Mode, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Workers may be running, and never need this.
@@ -25,7 +25,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     ensure!(state.mode == Mode::Redis, "the pool is deciding in MySQL, and Redis starts afresh when it returns");
     engine.void(state.epoch).await?;
 
-    let progress = output::progress("warming Redis", None);
+    let progress = terminal::progress("warming Redis", None);
     let (mut page, mut items) = (engine.warm(None).await?, 0);
     while let Some(last) = page.last() {
         items += page.len();
@@ -35,7 +35,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 
     let epoch = engine.state().await?.epoch;
     if args.json {
-        output::json(&json!({"items": items, "epoch": epoch}))?;
+        terminal::json(&json!({"items": items, "epoch": epoch}))?;
     } else {
         say!("Redis starts epoch {epoch} with the levels of {items} items")?;
     }

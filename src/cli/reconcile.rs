@@ -5,9 +5,9 @@ use std::{io, process::ExitCode};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::output::{self, Table, say};
+use super::terminal::{self, Table, say};
 use crate::{
-    reconcile::{Audit, Comparison, Finding, LIMIT},
+    ops::reconcile::{Audit, Comparison, Finding, LIMIT},
     settings::Settings,
 };
 
@@ -43,7 +43,7 @@ struct Report {
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let engine = super::open(settings).await?;
-    let spinner = output::progress("comparing Redis with MySQL", None);
+    let spinner = terminal::progress("comparing Redis with MySQL", None);
     let comparison = Comparison::of(&engine).await?;
     let mut differences: Vec<Finding> = comparison.drifts.iter().map(Finding::from).collect();
     let (mut repaired, mut damage) = (args.repair, None);
@@ -68,7 +68,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         damage,
     };
     if args.json {
-        output::json(&report)?
+        terminal::json(&report)?
     } else {
         report.print(args.repair)?
     }

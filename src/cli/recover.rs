@@ -5,10 +5,10 @@ use std::{io, process::ExitCode};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::output::{self, Table, printable, say};
+use super::terminal::{self, Table, printable, say};
 use crate::{
     kafka::Kafka,
-    recover::{Findings, Plan},
+    ops::recover::{Findings, Plan},
     settings::Settings,
 };
 
@@ -42,7 +42,7 @@ struct Report<'a> {
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (engine, kafka) = (super::open(settings).await?, Kafka::new(settings)?);
-    let spinner = output::progress("reading results", None);
+    let spinner = terminal::progress("reading results", None);
     let plan = Plan::make(&engine, &kafka, settings).await?;
     drop(spinner);
 
@@ -50,7 +50,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let refused = args.execute && findings.has_loss() && !args.accept_loss;
     let executed = args.execute && findings.needs_recovery() && !refused;
     if executed {
-        let bar = output::progress("restoring", Some(findings.head_after - findings.head));
+        let bar = terminal::progress("restoring", Some(findings.head_after - findings.head));
         plan.execute(&engine, |entries| bar.inc(entries)).await?;
     }
     let report = Report {
@@ -60,7 +60,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         findings,
     };
     if args.json {
-        output::json(&report)?
+        terminal::json(&report)?
     } else {
         report.print()?
     }

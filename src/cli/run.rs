@@ -6,7 +6,11 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{health::Health, http, settings::Settings, worker::Worker};
+use crate::{
+    http,
+    settings::Settings,
+    worker::{Health, Worker},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -4,12 +4,12 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 
-use super::output::{self, Table, or_dash, printable, say};
+use super::terminal::{self, Table, or_dash, printable, say};
 use crate::{
     error::Error,
-    ledger::Pile,
+    mysql::Pile,
+    ops::status::{Health, Observer, Status, age},
     settings::Settings,
-    status::{Health, Observer, Status, age},
 };
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let ages = observer.ages(&pulse).await.unwrap_or_default();
     let status = Status::new(settings, pulse, &ages, backlog);
     if args.json {
-        output::json(&status)?;
+        terminal::json(&status)?;
     } else {
         print(&status)?;
     }

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail};
 
 use super::{
     export, import,
-    output::{self, Table, say},
+    terminal::{self, Table, say},
 };
 use crate::{
     domain::{Action, Amount, Change, ChangeEntry, Decision, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
+    output,
     settings::Settings,
-    wire,
 };
 
 #[derive(clap::Subcommand)]
@@ -96,7 +96,7 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
         bail!("entry {} is not a stock change; run `stockd reconcile --deep`", entry.seq);
     };
     if options.json {
-        output::json(&wire::result(&settings.pool, &entry))?;
+        terminal::json(&output::result(&settings.pool, &entry))?;
     }
     let item = &change.item;
     match refusal {
@@ -118,7 +118,7 @@ async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) ->
         bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
     }
     if json {
-        output::json(&stock)?;
+        terminal::json(&stock)?;
     } else {
         let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
         for at in &stock {

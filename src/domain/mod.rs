@@ -1,20 +1,26 @@
 //! Ids, events, orders, stock, ledger entries and the rules that connect them. No I/O.
 
+mod dead_letter;
 mod entry;
 mod event;
 mod id;
+mod invalid;
 mod item;
+mod offsets;
 mod order;
-mod position;
+mod record;
 mod rules;
 mod time;
 
+pub use dead_letter::DeadLetter;
 pub use entry::{ChangeEntry, Decision, Effect, Entry, Hash, Head, Movement, OrderEntry, Reason, Shortage};
 pub use event::{Action, Amount, Change, Event, Opaque, Source, Step};
 pub use id::Id;
+pub use invalid::{Code, Invalid};
 pub use item::{Item, Level, Line, Lines, MAX_ON_HAND, Quantity};
+pub use offsets::{Landmark, Landmarks, Offsets, Partition, Progress, TopicIds, reached};
 pub use order::{Cart, Order, Payment, Status};
-pub use position::{Landmark, Landmarks, Offsets, Partition, Progress, TopicIds, reached};
+pub use record::{Header, Record};
 pub use rules::{Books, Conflict, Outcome};
 pub use time::Timestamp;
 

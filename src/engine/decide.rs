@@ -6,7 +6,7 @@ use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket};
 use crate::{
     domain::{Entry, Event, Hash, HashMap, HashSet, Item},
     error::{Error, Result},
-    ledger::{Addition, Mode, Recalled},
+    mysql::{Addition, Mode, Recalled},
     redis::{Batch, Caller, Refusal},
 };
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Engine;
 use crate::{
     error::Result,
-    ledger::{Mode, PoolState},
+    mysql::{Mode, PoolState},
     redis::{Batch, Caller, Chain, Refusal},
 };
 

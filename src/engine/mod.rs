@@ -5,24 +5,28 @@
 
 mod decide;
 mod epoch;
+mod metrics;
 mod pace;
+mod preview;
 mod rebuild;
 mod settle;
+pub mod verify;
 
 use std::{
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+pub use metrics::Metrics;
+pub use preview::Rehearsal;
 use tokio::sync::broadcast;
 
 use crate::{
     domain::{Entry, Event, Head, Outcome, Timestamp},
     error::{Error, Result},
-    ledger::{Addition, Committed, Ledger, Locked, Mode, PoolState, Recalled},
-    metrics::Metrics,
+    mysql::{Addition, Committed, Ledger, Locked, Mode, PoolState, Recalled},
+    ports::Backoff,
     redis::Redis,
-    retry::Backoff,
     settings::Settings,
 };
 

@@ -4,7 +4,7 @@ use super::{Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace};
 use crate::{
     domain::{HashMap, HashSet, Head, Item, Level},
     error::{Error, Result},
-    ledger::{Addition, Committed, Locked},
+    mysql::{Addition, Committed, Locked},
     redis::JournalRecord,
 };
 

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::{Monitor, Refusal};
-use crate::{domain::Id, ledger::Stock, wire};
+use crate::{domain::Id, mysql::Stock, output};
 
 /// However many ask, MySQL gets only so many at once, and the monitor's own reads find a free connection.
 static LOOK_UPS: Semaphore = Semaphore::const_new(4);
@@ -40,7 +40,7 @@ async fn stock(monitor: Shared, Wanted(sku): Wanted) -> Result<Json<Vec<Stock>>,
 async fn order(monitor: Shared, Wanted(id): Wanted) -> Result<Response, Refusal> {
     let _turn = LOOK_UPS.acquire().await;
     let history = monitor.observer.ledger().await?.history(&id).await?;
-    let order = wire::order(&monitor.observer.settings.pool, &history).ok_or_else(|| unknown("order", &id))?;
+    let order = output::order(&monitor.observer.settings.pool, &history).ok_or_else(|| unknown("order", &id))?;
     Ok(Json(order).into_response())
 }
 

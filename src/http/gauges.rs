@@ -15,7 +15,7 @@ use prometheus_client::{
 };
 
 use super::{Monitor, probes};
-use crate::{ledger::Mode, status::Status};
+use crate::{mysql::Mode, ops::status::Status};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -23,9 +23,9 @@ use tokio::net::TcpListener;
 
 use crate::{
     error::{Error, Result},
-    health::Health,
+    ops::status::Observer,
     settings::Settings,
-    status::Observer,
+    worker::Health,
 };
 
 /// Only the page's own files may run or load, whatever a SKU or an id says.

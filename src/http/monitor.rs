@@ -14,11 +14,11 @@ use tokio::{sync::watch, time::MissedTickBehavior};
 use super::cache::Cache;
 use crate::{
     domain::Timestamp,
+    engine::Metrics,
     error::{Error, Result},
-    health::Health,
-    ledger::{Backlog, Scarce},
-    metrics::Metrics,
-    status::{Ages, Observer, Pulse, Status},
+    mysql::{Backlog, Scarce},
+    ops::status::{Ages, Observer, Pulse, Status},
+    worker::Health,
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);

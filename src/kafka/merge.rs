@@ -4,10 +4,7 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use crate::{
-    domain::{Offsets, Partition, Timestamp},
-    wire::Record,
-};
+use crate::domain::{Offsets, Partition, Record, Timestamp};
 
 /// Shared among the partitions that have a backlog.
 const BUFFER_BYTES: usize = 24 << 20;

@@ -4,10 +4,7 @@ use std::{ffi::CStr, ptr};
 
 use rdkafka::{Message, bindings, message::BorrowedMessage};
 
-use crate::{
-    domain::{Source, Timestamp},
-    wire::{Header, Record},
-};
+use crate::domain::{Header, Record, Source, Timestamp};
 
 pub fn record(message: &BorrowedMessage<'_>) -> Record {
     Record {

@@ -21,9 +21,8 @@ use super::{
     stall::Stall,
 };
 use crate::{
-    domain::{Landmarks, Partition, Progress, Timestamp},
+    domain::{Landmarks, Partition, Progress, Record, Timestamp},
     error::{Error, Result, Server, panic_message},
-    wire::Record,
 };
 
 const BATCH_RECORDS: usize = 500;

@@ -7,9 +7,8 @@ use std::{
 
 use super::{Fetched, Kafka, Point, Reader, merge::Merge};
 use crate::{
-    domain::{Landmarks, Offsets, reached},
+    domain::{Landmarks, Offsets, Record, reached},
     error::{Result, Server},
-    wire::Record,
 };
 
 /// The records are known to exist, so silence means that the brokers are away.

@@ -16,9 +16,9 @@ use super::{
     client::{self, Complaints, Detached, classify},
 };
 use crate::{
-    domain::Entry,
+    domain::{DeadLetter, Entry},
     error::{Error, Result},
-    wire::{self, DeadLetter, ResultHeaders},
+    output::{self, ResultHeaders},
 };
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -107,11 +107,11 @@ impl ResultSender {
                 id.clear();
                 json.clear();
                 write!(id, "{}", entry.head()).expect("a string takes any write");
-                serde_json::to_writer(&mut json, &wire::result(pool, entry)).map_err(|error| {
+                serde_json::to_writer(&mut json, &output::result(pool, entry)).map_err(|error| {
                     Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq))
                 })?;
                 let headers = headers.of(entry, &id).map(|(name, value)| (name, Some(value.as_bytes())));
-                sending.add(wire::result_key(entry).map(str::as_bytes), Some(&json), headers)
+                sending.add(output::result_key(entry).map(str::as_bytes), Some(&json), headers)
             })
         });
         failed.await?.first().map_or(Ok(()), |(_, code)| Err(refusal(&self.outlet.topic, *code)))

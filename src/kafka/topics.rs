@@ -17,7 +17,7 @@ use super::{
 use crate::{
     domain::{Offsets, Partition, Timestamp, TopicIds},
     error::{Error, Result, Server},
-    retry::Backoff,
+    ports::Backoff,
     settings::Topics,
 };
 

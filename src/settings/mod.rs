@@ -1,5 +1,6 @@
 //! The settings, checked. `config/stockd.toml` documents them and holds their defaults.
 
+pub mod input;
 mod layers;
 mod values;
 
@@ -8,10 +9,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::Path, path::PathBuf, tim
 use serde::Deserialize;
 pub use values::{Secret, parse_duration};
 
-use crate::{
-    error::{Error, Result},
-    wire::InputSettings,
-};
+use crate::error::{Error, Result};
 
 /// The longest hold, whether it comes from the settings or from an order.
 pub const MAX_HOLD: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -22,7 +20,7 @@ pub struct Settings {
     pub pool: String,
     pub kafka: KafkaSettings,
     pub topics: Topics,
-    pub input: InputSettings,
+    pub input: input::InputSettings,
     pub redis: RedisSettings,
     pub mysql: MysqlSettings,
     pub holds: Holds,

@@ -1,10 +1,10 @@
 //! Records that were read together, on their way to being acknowledged.
 
 use crate::{
-    domain::{Event, Outcome, Progress, Timestamp},
+    domain::{DeadLetter, Event, Invalid, Outcome, Progress, Record, Timestamp},
+    engine::Metrics,
+    input::Decoder,
     kafka::Fetched,
-    metrics::Metrics,
-    wire::{DeadLetter, Decoder, Invalid, Record},
 };
 
 pub struct Batch {

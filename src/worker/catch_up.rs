@@ -16,9 +16,8 @@ use super::{
 };
 use crate::{
     domain::{Action, Event, HashMap, Id, Item, Line, Shortage, Step, Timestamp},
-    engine::Ticket,
+    engine::{Rehearsal, Ticket},
     error::Result,
-    replay::Rehearsal,
 };
 
 /// A pool that is less far behind than this is live, and the timer keeps up with it.

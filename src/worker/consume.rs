@@ -11,8 +11,8 @@ use super::{Worker, expire, session::Session};
 use crate::{
     domain::{Offsets, Partition, Progress, TopicIds},
     error::Result,
+    input::loss,
     kafka::Point,
-    lost_input,
 };
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);
@@ -85,7 +85,7 @@ async fn starts(worker: &Worker) -> Result<(Progress, TopicIds)> {
     let answers = || worker.kafka.offsets_of(worker.settings.topics.inputs(), Point::End);
     worker.health.job("finding the start").retrying(answers).await?;
     ledger.note_subscription(&worker.settings, worker.kafka.cluster_id().await?.as_deref()).await?;
-    let topic_ids = lost_input::check(ledger, &worker.kafka, &worker.settings.topics).await?;
+    let topic_ids = loss::check(ledger, &worker.kafka, &worker.settings.topics).await?;
     let (partitions, known) = (Vec::from_iter(topic_ids.keys().cloned()), ledger.positions().await?.next);
     if partitions.iter().any(|partition| !known.contains_key(partition)) {
         add_new(worker, &partitions, &known).await?;

@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Worker;
 use crate::{
+    domain::DeadLetter,
     error::{Error, Result},
     kafka::DeadLetterSender,
-    wire::DeadLetter,
 };
 
 /// A flood of bad records must not flood the log.

@@ -7,7 +7,7 @@ use crate::{
     domain::{Action, Event, Id, Offsets, Step, Timestamp, reached},
     error::Result,
     kafka::Point,
-    ledger::DueHolds,
+    mysql::DueHolds,
 };
 
 pub const LOOK_EVERY: Duration = Duration::from_millis(250);

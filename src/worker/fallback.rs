@@ -9,8 +9,8 @@ use super::Worker;
 use crate::{
     domain::Head,
     error::{Result, Server},
-    health::Job,
-    ledger::{Mode, PoolState},
+    mysql::{Mode, PoolState},
+    worker::Job,
 };
 
 const TICK_EVERY: Duration = Duration::from_millis(250);

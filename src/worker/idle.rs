@@ -8,8 +8,8 @@ use super::{Worker, expire::Watermark};
 use crate::{
     domain::{Timestamp, reached},
     error::Result,
+    input::loss,
     kafka::Point,
-    lost_input,
 };
 
 pub async fn shut_down_when_idle(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
@@ -17,7 +17,7 @@ pub async fn shut_down_when_idle(worker: Arc<Worker>, shutdown: CancellationToke
     let job = health.job("waiting to be idle");
     let started = job.retrying(|| engine.state()).await?.now;
     // In a log that was replaced, the positions may be at its end by chance.
-    job.retrying(|| lost_input::check(engine.ledger(), kafka, &settings.topics)).await?;
+    job.retrying(|| loss::check(engine.ledger(), kafka, &settings.topics)).await?;
     while !job.retrying(|| is_idle(&worker, started)).await? {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

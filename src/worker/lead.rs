@@ -11,7 +11,7 @@ use super::{Worker, consume, dead_letters, publish::Publisher, reconcile, tasks:
 use crate::{
     domain::Hash,
     error::{Result, Server},
-    health::Job,
+    worker::Job,
 };
 
 /// A leader that is dead, frozen or cut off from MySQL keeps the lease this long.

@@ -6,6 +6,7 @@ mod consume;
 mod dead_letters;
 mod expire;
 mod fallback;
+mod health;
 mod idle;
 mod lead;
 mod payers;
@@ -16,19 +17,17 @@ mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
+pub use health::{Health, Job, Trouble, TroubleKind};
 use tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    engine::Engine,
+    engine::{Engine, Metrics, verify},
     error::{Error, Result, Server},
-    health::{Health, TroubleKind},
+    input::Decoder,
     kafka::{Kafka, Point},
-    metrics::Metrics,
-    retry::Backoff,
+    ports::Backoff,
     settings::Settings,
-    wire::Decoder,
-    witness,
 };
 
 /// Work that is still in flight after this is abandoned, which is as safe as a crash.
@@ -102,7 +101,7 @@ impl Worker {
         let failures = self.engine.ledger().failures();
         if *witnessed != Some(failures) {
             self.engine.state().await?;
-            witness::check(&self.settings, &self.kafka, self.engine.ledger()).await?;
+            verify::check(&self.settings, &self.kafka, self.engine.ledger()).await?;
             *witnessed = Some(failures);
         }
         Ok(())

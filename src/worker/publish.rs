@@ -12,8 +12,8 @@ use super::Worker;
 use crate::{
     domain::{Entry, Head, Timestamp},
     error::Result,
-    health::Job,
     kafka::Point,
+    worker::Job,
 };
 
 /// How often MySQL is asked for other processes' commits: while there have been some lately, and otherwise.
@@ -95,7 +95,7 @@ impl Publisher {
         }
     }
 
-    /// Notes that all results now on the topic are in the ledger: see [`crate::witness`].
+    /// Notes that all results now on the topic are in the ledger: see [`crate::engine::verify`].
     async fn mark(&self) -> Result<()> {
         let Worker { engine, kafka, settings, .. } = &*self.worker;
         let ids = kafka.topic_ids([settings.topics.results.as_str()]).await?;

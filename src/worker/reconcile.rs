@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Worker;
 use crate::{
     error::Result,
-    reconcile::{Comparison, Finding},
+    ops::reconcile::{Comparison, Finding},
 };
 
 pub async fn run(worker: Arc<Worker>) -> Result<()> {

@@ -16,10 +16,10 @@ use crate::{
     domain::{Outcome, Progress},
     engine::Ticket,
     error::{Error, Result},
-    health::Job,
     kafka::Reader,
-    ledger::Committed,
-    retry::Backoff,
+    mysql::Committed,
+    ports::Backoff,
+    worker::Job,
 };
 
 /// How many batches may wait while others are being committed. They make up the next commit, and the larger that is,

@@ -9,11 +9,11 @@ use super::{Filters, list};
 use crate::{
     cli::{
         open,
-        output::{self, say},
+        terminal::{self, say},
     },
     error::Error,
-    ledger::{LetterFilter, LetterState},
-    replay::Causes,
+    mysql::{LetterFilter, LetterState},
+    ops::replay::Causes,
     settings::Settings,
 };
 
@@ -40,7 +40,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let engine = open(settings).await?;
     let mut pages = engine.ledger().letter_causes(&filter).await?;
     let mut causes = Causes::default();
-    let spinner = output::progress(if args.execute { "acknowledging" } else { "reading" }, None);
+    let spinner = terminal::progress(if args.execute { "acknowledging" } else { "reading" }, None);
     while let Some(page) = pages.next().await? {
         list::add(&mut causes, &page);
         if args.execute {
@@ -52,7 +52,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 
     let total = causes.total();
     if args.json {
-        output::json(&json!({"executed": args.execute, "total": total, "causes": causes}))?;
+        terminal::json(&json!({"executed": args.execute, "total": total, "causes": causes}))?;
         return Ok(ExitCode::SUCCESS);
     }
     list::print_causes(&causes)?;

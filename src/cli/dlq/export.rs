@@ -9,10 +9,10 @@ use anyhow::Result;
 
 use super::Filters;
 use crate::{
-    cli::{open, output},
-    ledger::{KeptLetter, LetterFilter},
+    cli::{open, terminal},
+    mysql::{KeptLetter, LetterFilter},
+    ops::replay::Exported,
     settings::Settings,
-    wire::Exported,
 };
 
 #[derive(clap::Args)]
@@ -32,10 +32,10 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let filter = LetterFilter::try_from(args.filters)?;
     let engine = open(settings).await?;
     let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
-    let bar = (!io::stdout().is_terminal()).then(|| output::progress("exporting", Some(pages.remaining() as u64)));
+    let bar = (!io::stdout().is_terminal()).then(|| terminal::progress("exporting", Some(pages.remaining() as u64)));
     while let Some(page) = pages.next().await? {
         for KeptLetter { id, time, letter } in &page {
-            output::json(&Exported::new(*id, *time, letter))?;
+            terminal::json(&Exported::new(*id, *time, letter))?;
         }
         bar.iter().for_each(|bar| bar.inc(page.len() as u64));
     }

@@ -9,10 +9,10 @@ use super::Filters;
 use crate::{
     cli::{
         open,
-        output::{self, Table, or_dash, say},
+        terminal::{self, Table, or_dash, say},
     },
-    ledger::{KeptLetter, LetterFilter},
-    replay::Causes,
+    mysql::{KeptLetter, LetterFilter},
+    ops::replay::Causes,
     settings::Settings,
 };
 
@@ -40,7 +40,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let engine = open(settings).await?;
     let mut pages = engine.ledger().letter_causes(&filter).await?;
     let (mut causes, mut shown) = (Causes::default(), Vec::new());
-    let spinner = output::progress("reading", None);
+    let spinner = terminal::progress("reading", None);
     while let Some(page) = pages.next().await? {
         add(&mut causes, &page);
         if args.each {
@@ -55,7 +55,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     match (args.each, args.json) {
         (true, json) => print_each(&shown, json)?,
         (false, true) => {
-            output::json(&json!({"state": filter.state.to_string(), "total": causes.total(), "causes": causes}))?
+            terminal::json(&json!({"state": filter.state.to_string(), "total": causes.total(), "causes": causes}))?
         }
         (false, false) => print_causes(&causes)?,
     }

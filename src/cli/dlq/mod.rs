@@ -11,11 +11,10 @@ use anyhow::Result;
 
 use super::{choice::one_of, replay::Period};
 use crate::{
-    domain::Id,
+    domain::{Code, Id},
     error::Error,
-    ledger::{LetterFilter, LetterState},
+    mysql::{LetterFilter, LetterState},
     settings::Settings,
-    wire::Code,
 };
 
 #[derive(clap::Subcommand)]

@@ -7,13 +7,13 @@ use anyhow::Result;
 use super::Filters;
 use crate::{
     cli::{
-        output,
         replay::{Deciding, report},
+        terminal,
     },
-    ledger::LetterFilter,
-    replay::Candidate,
+    input::Decoder,
+    mysql::LetterFilter,
+    ops::replay::Candidate,
     settings::Settings,
-    wire::Decoder,
 };
 
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Resul
     let engine = deciding.open(settings).await?;
     let mut replay = deciding.start(&engine);
     let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
-    let bar = output::progress("redriving", Some(pages.remaining() as u64));
+    let bar = terminal::progress("redriving", Some(pages.remaining() as u64));
     while let Some(page) = pages.next().await? {
         bar.inc(page.len() as u64);
         replay.batch(page.into_iter().map(|letter| Candidate::of_letter(letter, &decoder)).collect()).await?;
@@ -40,7 +40,7 @@ pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Resul
     drop(bar);
     let tally = replay.finish();
     if deciding.json {
-        output::json(&tally)?
+        terminal::json(&tally)?
     } else {
         report::print(&tally)?
     }

@@ -10,9 +10,9 @@ use serde_json::json;
 use strum::{EnumCount, VariantArray};
 
 use crate::{
-    cli::output::{Table, or_dash, say},
+    cli::terminal::{Table, or_dash, say},
     domain::Id,
-    stock_file::Count,
+    ops::stock_file::Count,
 };
 
 /// A real import names only this many items on a terminal. A dry run and JSON name them all.

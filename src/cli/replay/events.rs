@@ -12,14 +12,14 @@ use serde::Serialize;
 use super::{Deciding, Period, report};
 use crate::{
     cli::{
-        output::{self, say},
+        terminal::{self, say},
         when::When,
     },
     error::Error,
+    input::Decoder,
     kafka::{Kafka, Point},
-    replay::{Candidate, EventFile, OffsetRange, Tally, Window},
+    ops::replay::{Candidate, EventFile, OffsetRange, Tally, Window},
     settings::Settings,
-    wire::Decoder,
 };
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Setti
     let mut file = EventFile::open(path, decoder, args.topics.first().map(String::as_str)).with_context(unreadable)?;
     let engine = args.deciding.open(settings).await?;
     let mut replay = args.deciding.start(&engine);
-    let spinner = output::progress("replaying", None);
+    let spinner = terminal::progress("replaying", None);
     while let Some(batch) = file.next_batch().with_context(unreadable)? {
         replay.batch(batch).await?;
     }
@@ -74,7 +74,7 @@ async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Setti
 
     let tally = replay.finish();
     if args.deciding.json {
-        output::json(&tally)?
+        terminal::json(&tally)?
     } else {
         report::print(&tally)?
     }
@@ -95,7 +95,7 @@ async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Res
         None => Window::by_offsets(&kafka, engine.ledger(), &args.offsets).await?,
     };
 
-    let (bar, (from, to)) = (output::progress("replaying", Some(window.size())), window.bounds());
+    let (bar, (from, to)) = (terminal::progress("replaying", Some(window.size())), window.bounds());
     let mut scan = kafka.scan(&from, &to)?;
     while let Some(records) = scan.next().await? {
         replay.batch(records.iter().map(|record| Candidate::of_record(record, decoder)).collect()).await?;
@@ -117,7 +117,7 @@ struct Report {
 impl Report {
     fn print(&self, json: bool) -> std::io::Result<()> {
         if json {
-            return output::json(self);
+            return terminal::json(self);
         }
         report::print(&self.tally)?;
         let Window { left_to_workers, cut_by_retention, .. } = &self.window;

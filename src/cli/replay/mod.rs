@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::when::When;
-use crate::{domain::Timestamp, engine::Engine, error::Error, replay::Replay, settings::Settings};
+use crate::{domain::Timestamp, engine::Engine, error::Error, ops::replay::Replay, settings::Settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,8 +3,8 @@
 use std::io;
 
 use crate::{
-    cli::output::{Table, or_dash, say},
-    replay::{Example, Tally},
+    cli::terminal::{Table, or_dash, say},
+    ops::replay::{Example, Tally},
 };
 
 pub fn print(tally: &Tally) -> io::Result<()> {

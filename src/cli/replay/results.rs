@@ -10,13 +10,13 @@ use super::Period;
 use crate::{
     cli::{
         open,
-        output::{self, Table, say},
+        terminal::{self, Table, say},
     },
     domain::{Entry, Id, Timestamp},
     error::Error,
     kafka::{Kafka, ResultSender},
-    ledger::Ledger,
-    replay::Span,
+    mysql::Ledger,
+    ops::replay::Span,
     settings::{Settings, Topics},
 };
 
@@ -77,7 +77,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         (None, None) => end..end,
     };
     let first = seqs.start;
-    let bar = output::progress(if args.execute { "sending" } else { "counting" }, Some(seqs.end.saturating_sub(first)));
+    let bar =
+        terminal::progress(if args.execute { "sending" } else { "counting" }, Some(seqs.end.saturating_sub(first)));
     resend.page(histories).await?;
     while !seqs.is_empty() {
         let mut page = ledger.entries(seqs.start..=seqs.end - 1).await?;
@@ -88,7 +89,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     drop(bar);
     if args.json {
-        output::json(&resend.report)?
+        terminal::json(&resend.report)?
     } else {
         resend.report.print()?
     }

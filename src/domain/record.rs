@@ -1,0 +1,50 @@
+use super::{Hash, Landmark, Partition, Source};
+
+/// A Kafka record, as it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub source: Source,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    pub name: String,
+    pub value: Option<Vec<u8>>,
+}
+
+impl Record {
+    /// The value of the last header with this name, in any letter case.
+    pub fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case(name))?.value.as_deref()
+    }
+
+    pub fn partition(&self) -> Partition {
+        Partition { topic: self.source.topic.clone(), number: self.source.partition }
+    }
+
+    /// MySQL keeps these digests, so how they are made must never change.
+    pub fn landmark(&self) -> Landmark {
+        let mut sha = sha1_smol::Sha1::from(self.source.timestamp.map_or(-1, |time| time.0).to_be_bytes());
+        [&self.key, &self.value].into_iter().flatten().for_each(|bytes| sha.update(bytes));
+        let [digest @ .., _, _, _, _] = sha.digest().bytes();
+        Landmark { offset: self.source.offset, digest: Hash(u128::from_be_bytes(digest)) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        length(&self.key) + length(&self.value) + self.headers.iter().map(Header::bytes).sum::<usize>()
+    }
+}
+
+impl Header {
+    /// With the two lengths that Kafka stores, so that even empty headers add up.
+    pub fn bytes(&self) -> usize {
+        2 + self.name.len() + length(&self.value)
+    }
+}
+
+fn length(bytes: &Option<Vec<u8>>) -> usize {
+    bytes.as_ref().map_or(0, Vec::len)
+}

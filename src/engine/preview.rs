@@ -1,0 +1,95 @@
+//! A preview that remembers what its earlier events would have done.
+
+use crate::{
+    domain::{Books, Change, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome, Timestamp},
+    error::Result,
+    mysql::{Ledger, Recalled},
+};
+
+/// Hash tables and the allocator take two or three times this.
+const MAX_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Rehearsal {
+    /// What would differ from MySQL.
+    overlay: Books,
+    bytes: usize,
+    has_forgotten: bool,
+}
+
+impl Rehearsal {
+    /// Whether some events were judged without all that came before them.
+    pub fn has_forgotten(&self) -> bool {
+        self.has_forgotten
+    }
+
+    /// Each event's outcome, and its entry.
+    pub async fn decide(&mut self, ledger: &Ledger, events: &[&Event]) -> Result<Vec<(Outcome, Option<Decision>)>> {
+        let mut outcomes = Vec::with_capacity(events.len());
+        while outcomes.len() < events.len() {
+            if self.bytes > MAX_BYTES {
+                *self = Self { has_forgotten: true, ..Self::default() };
+            }
+            let (mut books, part) = self.recall(ledger, &events[outcomes.len()..]).await?;
+            let now = Timestamp::now();
+            for event in part {
+                let (outcome, decision) = books.decide(&event.action, now).split();
+                outcomes.push((outcome, decision.clone()));
+                decision.into_iter().for_each(|decision| self.remember(decision, &books));
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// MySQL's books with the overlay on top, for as many of the first events as fit.
+    async fn recall<'a>(&self, ledger: &Ledger, events: &'a [&Event]) -> Result<(Books, &'a [&'a Event])> {
+        let Recalled { mut books, events: recalled, .. } = ledger.recall(events).await?;
+        let events = &events[..recalled];
+        let Books { orders, changes, levels } = &self.overlay;
+        let own_orders = events.iter().filter_map(|event| orders.get_key_value(event.order_id()?));
+        books.orders.extend(own_orders.map(|(id, order)| (id.clone(), order.clone())));
+        let own_changes = events.iter().filter_map(|event| changes.get(&event.change()?.id));
+        books.changes.extend(own_changes.map(|change| (change.id.clone(), change.clone())));
+
+        let items = books.items_of(events);
+        let mut known = ledger.levels(&items).await?;
+        known.extend(items.into_iter().filter_map(|item| Some((item.clone(), *levels.get(item)?))));
+        Ok((Books { levels: known, ..books }, events))
+    }
+
+    fn remember(&mut self, decision: Decision, books: &Books) {
+        let moved = decision.movements().filter(|movement| movement.applies);
+        for (item, level) in moved.filter_map(|movement| books.levels.get_key_value(movement.item)) {
+            if self.overlay.levels.insert(item.clone(), *level).is_none() {
+                self.bytes += size_of::<(Item, Level)>() + item_bytes(item);
+            }
+        }
+        match decision {
+            Decision::Order(entry) => {
+                self.bytes += order_bytes(&entry.id, &entry.order);
+                let earlier = self.overlay.orders.insert(entry.id.clone(), entry.order);
+                self.bytes -= earlier.map_or(0, |order| order_bytes(&entry.id, &order));
+            }
+            Decision::Change(entry) => {
+                let change = entry.change;
+                self.bytes += size_of::<(Id, Change)>() + 2 * change.id.as_str().len() + item_bytes(&change.item);
+                self.overlay.changes.insert(change.id.clone(), change);
+            }
+            Decision::Lost(..) => {}
+        }
+    }
+}
+
+fn item_bytes(item: &Item) -> usize {
+    item.sku.as_str().len() + item.location.as_str().len()
+}
+
+fn order_bytes(id: &Id, order: &Order) -> usize {
+    let cart = order.cart.as_ref();
+    let ids = [Some(id), order.payment.id.as_ref(), cart.and_then(|cart| cart.customer_id.as_ref())];
+    let opaque = [order.payment.details.as_ref(), cart.and_then(|cart| cart.metadata.as_ref())];
+    let texts =
+        ids.into_iter().flatten().map(Id::as_str).chain(opaque.into_iter().flatten().map(|Opaque(json)| &**json));
+    let lines = order.lines().iter().map(|line| size_of::<Line>() + item_bytes(&line.item));
+    size_of::<(Id, Order)>() + texts.map(str::len).chain(lines).sum::<usize>()
+}

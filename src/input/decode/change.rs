@@ -1,0 +1,68 @@
+//! Reads `stock.set` and `stock.adjusted`, which always have the native shape.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    frame,
+    value::{Value, optional, quoted, required},
+};
+use crate::domain::{Action, Amount, Change, Code, Id, Invalid, Item, MAX_ON_HAND};
+
+const SET: &str = "stock.set";
+const ADJUSTED: &str = "stock.adjusted";
+pub const TYPES: [&str; 2] = [SET, ADJUSTED];
+
+#[derive(Deserialize)]
+pub struct ChangeFields<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<&'a RawValue>,
+    id: Option<&'a RawValue>,
+    sku: Option<&'a RawValue>,
+    location: Option<&'a RawValue>,
+    on_hand: Option<&'a RawValue>,
+    delta: Option<&'a RawValue>,
+    expected_on_hand: Option<&'a RawValue>,
+}
+
+impl<'a> ChangeFields<'a> {
+    pub fn parse(json: &'a str) -> Result<Self, Invalid> {
+        frame::expect_object(json)?;
+        serde_json::from_str(json).map_err(frame::malformed)
+    }
+
+    pub fn kind(&self) -> Option<Value<'a>> {
+        value(self.kind)
+    }
+
+    pub fn is_change(&self) -> bool {
+        required(self.kind(), Value::text).is_ok_and(|name| TYPES.contains(&&*name))
+    }
+
+    pub fn read(&self, kind: &str) -> Result<Action, Invalid> {
+        let count = |value: Value<'_>| value.whole(0..=MAX_ON_HAND);
+        let delta = |value: Value<'_>| value.whole(i64::MIN..=i64::MAX);
+        let amount = match kind {
+            SET => Amount::Set(required(value(self.on_hand), count).map_err(about("on_hand"))?),
+            ADJUSTED => Amount::Adjust(required(value(self.delta), delta).map_err(about("delta"))?),
+            _ => {
+                let message = format!("type {} is unknown on the stock topic; send {SET} or {ADJUSTED}", quoted(kind));
+                return Err(Invalid::new(Code::UnknownType, message));
+            }
+        };
+        let id = required(value(self.id), Value::id).map_err(about("id"))?;
+        let sku = required(value(self.sku), Value::id).map_err(about("sku"))?;
+        let location = optional(value(self.location), Value::id).map_err(about("location"))?;
+        let expected_on_hand = optional(value(self.expected_on_hand), count).map_err(about("expected_on_hand"))?;
+        let item = Item { sku, location: location.unwrap_or(Id::DEFAULT_LOCATION) };
+        Ok(Action::Change(Change { id, item, amount, expected_on_hand }))
+    }
+}
+
+fn value(raw: Option<&RawValue>) -> Option<Value<'_>> {
+    raw.map(|raw| Value::Json(raw.get()))
+}
+
+fn about(field: &str) -> impl FnOnce(Invalid) -> Invalid {
+    move |problem| problem.about(field)
+}

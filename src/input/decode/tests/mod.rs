@@ -1,0 +1,83 @@
+mod fuzz;
+mod mapped;
+mod native;
+
+use super::*;
+use crate::domain::{Amount, Header, Source, Step};
+
+const CREATED: &str = "order-created";
+const PAID: &str = "order-paid";
+const CANCELLED: &str = "order-cancelled";
+const STOCK: &str = "stock-updates";
+const MIXED: &str = "mixed";
+
+fn decoder(settings: &str) -> Decoder {
+    Decoder::new(&Settings::parse(settings, [("STOCKD_TOPICS__MIXED".into(), MIXED.into())]).unwrap()).unwrap()
+}
+
+fn record(topic: &str, value: impl AsRef<[u8]>, headers: &[(&str, &str)]) -> Record {
+    let header = |&(name, value): &(&str, &str)| Header { name: name.into(), value: Some(value.into()) };
+    Record {
+        source: Source { topic: topic.into(), partition: 0, offset: 0, timestamp: None },
+        key: None,
+        value: Some(value.as_ref().into()),
+        headers: headers.iter().map(header).collect(),
+    }
+}
+
+impl Decoder {
+    fn sees(&self, topic: &str, value: impl AsRef<[u8]>) -> String {
+        summary(self.decode(&record(topic, value, &[])))
+    }
+
+    fn sees_with(&self, headers: &[(&str, &str)], value: impl AsRef<[u8]>) -> String {
+        summary(self.decode(&record(MIXED, value, headers)))
+    }
+}
+
+/// Every value of an outcome, in a line that a table can compare.
+fn summary(decoded: Decoded) -> String {
+    let words: Vec<Option<String>> = match decoded {
+        Ok(None) => vec![Some("skipped".into())],
+        Err(invalid) => vec![Some(format!("{}: {}", invalid.code, invalid.message))],
+        Ok(Some(Action::Order(id, Step::Created { cart, hold, .. }))) => {
+            let lines: Vec<_> =
+                cart.lines.iter().map(|line| format!("{} {}", line.quantity.get(), line.item)).collect();
+            vec![
+                Some(format!("created {id} [{}] {}s", lines.join(", "), hold.as_secs())),
+                cart.customer_id.map(|id| id.to_string()),
+                cart.metadata.map(|json| json.0.into()),
+            ]
+        }
+        Ok(Some(Action::Order(id, Step::Paid(payment)))) => {
+            vec![
+                Some(format!("paid {id}")),
+                payment.id.map(|id| id.to_string()),
+                payment.details.map(|json| json.0.into()),
+            ]
+        }
+        Ok(Some(Action::Order(id, Step::Cancelled { restock }))) => {
+            vec![Some(format!("cancelled {id} restock={restock}"))]
+        }
+        Ok(Some(Action::Order(id, Step::Timeout | Step::Expire(_)))) => vec![Some(format!("timeout {id}"))],
+        Ok(Some(Action::Change(change) | Action::Create(change))) => vec![
+            Some(match change.amount {
+                Amount::Set(units) => format!("{}: set {} to {units}", change.id, change.item),
+                Amount::Adjust(units) => format!("{}: adjust {} by {units}", change.id, change.item),
+            }),
+            change.expected_on_hand.map(|units| format!("if {units}")),
+        ],
+    };
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_starts(got: &str, want: &str) {
+    assert!(got.starts_with(want), "got  {got:.300}\nwant {want}");
+}
+
+#[test]
+fn a_panic_makes_a_dead_letter() {
+    let decoded = without_panic(|| panic!("index {} is out of range", 7));
+    assert_eq!(summary(decoded), "malformed: stockd failed on this record, which is a bug: index 7 is out of range");
+}

@@ -1,0 +1,4 @@
+mod decode;
+pub mod loss;
+
+pub use decode::{Decoder, unframed};

@@ -1,0 +1,105 @@
+//! Orders whose histories have lost entries, and what those entries must have moved.
+//!
+//! An entry names its order's previous status, and a status says whether the order's units are held, sold or neither.
+//! So the entry after a break proves the sum of what is missing before it.
+
+use anyhow::Result;
+
+use super::spool::Spool;
+use crate::{
+    domain::{Decision, Effect, Entry, Hash, HashMap, HashSet, Head, Id, Status},
+    mysql::{Ledger, Version},
+};
+
+/// An entry that does not follow from the order's last surviving one.
+pub struct Break {
+    pub order: Id,
+    /// Whether a `stock.lost` entry still has to make up for it.
+    pub owed: bool,
+    /// The entry after the break.
+    proof: Head,
+    version: u32,
+    previous_status: Option<Status>,
+    survivor: Option<Version>,
+}
+
+/// Is shown the entries that the ledger will have, from the last to the first. Going backwards, it need remember only
+/// the orders whose previous entry has not come yet.
+#[derive(Default)]
+pub struct Finder {
+    waiting: HashMap<Id, Break>,
+    found: Vec<Break>,
+    made_good: HashSet<Hash>,
+}
+
+impl Finder {
+    pub fn see(&mut self, entry: &Entry) {
+        let decided = match &entry.decision {
+            Decision::Order(decided) => decided,
+            Decision::Lost(lines, _) => return self.made_good.extend((!lines.is_empty()).then_some(entry.hash)),
+            Decision::Change(_) => return,
+        };
+        let version = Version::of(entry.seq, &decided.order);
+        if let Some(later) = self.waiting.remove(&decided.id) {
+            self.found.extend(Some(Break { survivor: Some(version), ..later }).filter(Break::is_real));
+        }
+        if version.number > 1 {
+            let (order, proof, previous_status) = (decided.id.clone(), entry.head(), decided.previous_status);
+            let owed = !decided.order.lines().is_empty();
+            let next = Break { order, owed, proof, version: version.number, previous_status, survivor: None };
+            self.waiting.insert(decided.id.clone(), next);
+        }
+    }
+
+    /// The breaks, in `seq` order.
+    pub async fn finish(mut self, ledger: &Ledger) -> Result<Vec<Break>> {
+        self.found.extend(self.waiting.into_values());
+        for suspects in self.found.chunks_mut(2000) {
+            let histories = ledger.versions(&suspects.iter().map(|suspect| &suspect.order).collect::<Vec<_>>()).await?;
+            for suspect in suspects {
+                let known = histories.get(&suspect.order).into_iter().flatten().copied().chain(suspect.survivor);
+                suspect.survivor =
+                    known.filter(|known| known.number < suspect.version).max_by_key(|known| known.number);
+            }
+        }
+        self.found.retain(Break::is_real);
+        self.found.sort_unstable_by_key(|found| found.proof.seq);
+        if !self.found.is_empty() {
+            self.made_good.extend(ledger.lost_with_lines().await?);
+        }
+        for found in &mut self.found {
+            found.owed &= found.effect() != Effect::default() && !self.made_good.contains(&found.hash());
+        }
+        Ok(self.found)
+    }
+}
+
+impl Break {
+    fn is_real(&self) -> bool {
+        self.survivor.map(|survivor| survivor.status) != self.previous_status
+    }
+
+    /// What is missing came after this `seq`.
+    pub fn after(&self) -> u64 {
+        self.survivor.map_or(0, |survivor| survivor.seq)
+    }
+
+    fn effect(&self) -> Effect {
+        let (from, to) = (self.survivor.map(|survivor| survivor.status), self.previous_status);
+        let moved = |status| i8::from(to == Some(status)) - i8::from(from == Some(status));
+        Effect { reserved: moved(Status::Reserved), sold: moved(Status::Confirmed) }
+    }
+
+    /// It follows from the proof, so that a later run can tell that the break has been made good.
+    fn hash(&self) -> Hash {
+        Hash(!self.proof.hash.0 ^ u128::from(self.proof.seq))
+    }
+
+    /// The `stock.lost` entry that moves what the missing entries did.
+    pub fn stand_in(&self, seq: u64, spool: &Spool) -> Result<Entry> {
+        let proof = spool.get(self.proof.seq)?.ok_or_else(|| anyhow::anyhow!("the temporary file is damaged"))?;
+        let cart = proof.decision.order().and_then(|decided| decided.order.cart.clone());
+        let decision = Decision::Lost(cart.unwrap_or_default().lines, self.effect());
+        Ok(Entry { seq, hash: self.hash(), decided_at: proof.decided_at, source: None, decision })
+    }
+}

@@ -1,0 +1,97 @@
+//! What a replay did, or would do.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Candidate, Causes, Origin};
+use crate::domain::{Action, Amount, Event, Invalid, Step};
+
+const EXAMPLES_OF_EACH_OUTCOME: u64 = 5;
+
+pub enum Fate {
+    /// With the type of its result, which only a preview learns.
+    New(Option<&'static str>),
+    Repeat,
+    Invalid(Invalid),
+    /// A `stock.set` with no `expected_on_hand`, which would be new.
+    Withheld,
+    /// It has no value, or its type is ignored.
+    Skipped,
+}
+
+#[derive(Default, Serialize)]
+pub struct Tally {
+    pub executed: bool,
+    pub new: u64,
+    pub repeat: u64,
+    pub invalid: u64,
+    pub withheld: u64,
+    pub skipped: u64,
+    /// In a preview, the new events by the type of their result.
+    pub results: BTreeMap<&'static str, u64>,
+    /// The invalid ones, by cause.
+    pub causes: Causes,
+    pub examples: Vec<Example>,
+    pub dead_letters_closed: u64,
+    /// The preview was too long to remember whole.
+    pub approximate: bool,
+}
+
+#[derive(Serialize)]
+pub struct Example {
+    pub outcome: &'static str,
+    pub source: String,
+    pub event: Option<String>,
+    pub detail: Option<String>,
+}
+
+impl Tally {
+    pub(super) fn new(executed: bool) -> Self {
+        Self { executed, ..Self::default() }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.new + self.repeat + self.invalid + self.withheld + self.skipped
+    }
+
+    pub(super) fn add(&mut self, candidate: &Candidate, fate: Fate) {
+        let (outcome, count, detail) = match &fate {
+            Fate::New(result) => {
+                result.iter().for_each(|result| *self.results.entry(result).or_default() += 1);
+                ("new", &mut self.new, *result)
+            }
+            Fate::Repeat => ("repeat", &mut self.repeat, None),
+            Fate::Invalid(cause) => {
+                self.causes.add(cause, None, None);
+                ("invalid", &mut self.invalid, Some(cause.message.as_str()))
+            }
+            Fate::Withheld => ("withheld", &mut self.withheld, Some("it has no expected_on_hand")),
+            Fate::Skipped => ("skipped", &mut self.skipped, None),
+        };
+        *count += 1;
+        if *count <= EXAMPLES_OF_EACH_OUTCOME {
+            let source = match &candidate.origin {
+                Origin::Record(source) => source.to_string(),
+                Origin::DeadLetter(id, _) => format!("dead letter {id}"),
+                Origin::Line(number, _) => format!("line {number}"),
+            };
+            let order = candidate.reading.as_ref().err().and_then(|cause| cause.order_id.as_ref());
+            let event = candidate.event().map(describe).or(order.map(|id| format!("order {id}")));
+            self.examples.push(Example { outcome, source, event, detail: detail.map(String::from) });
+            self.examples.sort_by_key(|example| example.outcome);
+        }
+    }
+}
+
+fn describe(event: &Event) -> String {
+    match &event.action {
+        Action::Order(id, Step::Created { .. }) => format!("order.created {id}"),
+        Action::Order(id, Step::Paid(_)) => format!("order.paid {id}"),
+        Action::Order(id, Step::Cancelled { .. } | Step::Timeout | Step::Expire(_)) => format!("order.cancelled {id}"),
+        Action::Change(change) | Action::Create(change) => match change.amount {
+            Amount::Set(on_hand) => format!("stock.set {}: {} to {on_hand}", change.id, change.item),
+            Amount::Adjust(delta) => format!("stock.adjusted {}: {} by {delta:+}", change.id, change.item),
+        },
+    }
+}

@@ -1,0 +1,246 @@
+//! The `[input]` section, and the presets that it lays over.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, de::IntoDeserializer};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InputSettings {
+    preset: PresetName,
+    pub ignore_types: Names,
+    pub untracked_skus: Vec<String>,
+    #[serde(deserialize_with = "table")]
+    fields: BTreeMap<Field, Places>,
+    #[serde(deserialize_with = "table")]
+    types: BTreeMap<Kind, Names>,
+}
+
+/// Reads the keys as text first, since only then does an error's path name its key.
+fn table<'de, D, K, V>(deserializer: D) -> Result<BTreeMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Ord,
+    V: Deserialize<'de>,
+{
+    let by_name = BTreeMap::<String, V>::deserialize(deserializer)?;
+    by_name
+        .into_iter()
+        .map(|(name, value)| Ok((K::deserialize(IntoDeserializer::<D::Error>::into_deserializer(name))?, value)))
+        .collect()
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum PresetName {
+    Native,
+    Cloudevents,
+    DebeziumOutbox,
+    Shopify,
+}
+
+/// A file in `presets/`. Each is laid over the native one.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Preset {
+    envelope: Option<Envelope>,
+    skip_lines_without_sku: bool,
+    fields: BTreeMap<Field, Places>,
+    types: BTreeMap<Kind, Names>,
+}
+
+/// An object that may be wrapped around the event.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Envelope {
+    /// The key that holds the event, as an object or as JSON in a string.
+    pub body: String,
+    /// A key without which an object is not an envelope.
+    pub marker: Option<String>,
+}
+
+/// The preset with the user's settings over it.
+pub struct Mapping {
+    pub envelope: Option<Envelope>,
+    pub skip_lines_without_sku: bool,
+    pub fields: BTreeMap<Field, Places>,
+    /// The user's names come first.
+    pub types: Vec<(Kind, Names)>,
+}
+
+impl InputSettings {
+    pub fn mapping(&self) -> Mapping {
+        let (native, preset) = (PresetName::Native.load(), self.preset.load());
+        Mapping {
+            envelope: preset.envelope,
+            skip_lines_without_sku: preset.skip_lines_without_sku,
+            fields: [native.fields, preset.fields, self.fields.clone()].into_iter().flatten().collect(),
+            types: [self.types.clone(), native.types, preset.types].into_iter().flatten().collect(),
+        }
+    }
+}
+
+impl PresetName {
+    fn load(self) -> Preset {
+        let text = match self {
+            Self::Native => include_str!("presets/native.toml"),
+            Self::Cloudevents => include_str!("presets/cloudevents.toml"),
+            Self::DebeziumOutbox => include_str!("presets/debezium-outbox.toml"),
+            Self::Shopify => include_str!("presets/shopify.toml"),
+        };
+        toml::from_str(text).expect("the tests read every preset")
+    }
+}
+
+/// The type of an order event. Its text is the native name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", prefix = "order.")]
+pub enum Kind {
+    Created,
+    Paid,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display, strum::EnumCount)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Field {
+    Type,
+    OrderId,
+    Items,
+    Sku,
+    Quantity,
+    Location,
+    CustomerId,
+    HoldSeconds,
+    Metadata,
+    PaymentId,
+    Payment,
+    Reason,
+    Restock,
+    #[serde(skip)]
+    EnvelopeBody,
+    #[serde(skip)]
+    EnvelopeMarker,
+}
+
+impl Field {
+    pub fn is_in_line(self) -> bool {
+        matches!(self, Self::Sku | Self::Quantity | Self::Location)
+    }
+}
+
+/// Where a field may be. The first place that has a value gives it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Places(pub Vec<Place>);
+
+#[derive(Clone, Debug)]
+pub enum Place {
+    /// In the event; for a field of a line, in the line.
+    Here(Pointer),
+    /// In the event, even for a field of a line.
+    Order(Pointer),
+    Envelope(Pointer),
+    Header(String),
+    Key,
+}
+
+/// The keys of a JSON Pointer (RFC 6901).
+#[derive(Clone, Debug)]
+pub struct Pointer(pub Vec<String>);
+
+impl TryFrom<toml::Value> for Places {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        texts(value)?.iter().map(|text| text.parse()).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl FromStr for Place {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let place = match text.split_once(':') {
+            Some(("order", pointer)) => Pointer::parse(pointer).map(Self::Order),
+            Some(("envelope", pointer)) => Pointer::parse(pointer).map(Self::Envelope),
+            Some(("header", name)) if !name.trim().is_empty() => Some(Self::Header(name.trim().into())),
+            _ if text == "key" => Some(Self::Key),
+            _ => Pointer::parse(text).map(Self::Here),
+        };
+        place.ok_or_else(|| {
+            format!(
+                "{text:?} is not a place; write a JSON Pointer such as \"/data/orderNo\", \
+                 or \"header:NAME\", \"key\", \"order:/POINTER\" or \"envelope:/POINTER\""
+            )
+        })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Here(pointer) => write!(f, "{pointer}"),
+            Self::Order(pointer) => write!(f, "order:{pointer}"),
+            Self::Envelope(pointer) => write!(f, "envelope:{pointer}"),
+            Self::Header(name) => write!(f, "header:{name}"),
+            Self::Key => f.write_str("key"),
+        }
+    }
+}
+
+impl Pointer {
+    fn parse(text: &str) -> Option<Self> {
+        let well_escaped = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
+        let keys = text.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        (well_escaped && (text.is_empty() || text.starts_with('/'))).then(|| Self(keys.collect()))
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|key| write!(f, "/{}", key.replace('~', "~0").replace('/', "~1")))
+    }
+}
+
+/// Names of types. A `*` in a name stands for any text.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Names(Vec<(String, Option<String>)>);
+
+impl Names {
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.iter().any(|(start, end)| match end {
+            Some(end) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => name == start,
+        })
+    }
+}
+
+impl TryFrom<toml::Value> for Names {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let names = match value {
+            toml::Value::String(text) if !text.starts_with('[') => text.split(',').map(|n| n.trim().into()).collect(),
+            other => texts(other)?,
+        };
+        let split = |name: String| match name.split_once('*') {
+            Some((start, end)) => (start.into(), Some(end.into())),
+            None => (name, None),
+        };
+        Ok(Self(names.into_iter().map(split).collect()))
+    }
+}
+
+/// One text or a list of them. A variable can only give a list as text.
+fn texts(value: toml::Value) -> Result<Vec<String>, String> {
+    let list = match value {
+        toml::Value::String(text) if text.starts_with('[') => text.parse().ok(),
+        toml::Value::String(text) => return Ok(vec![text]),
+        other => Some(other),
+    };
+    list.and_then(|list| list.try_into().ok()).ok_or("must be text in quotes, or a list of such".into())
+}
