@@ -18,9 +18,6 @@
 //! | `http` | probes, metrics, look-ups and the status page |
 //! | `cli` | the commands |
 
-// A command's future nests those of the engine, the ledger and their clients.
-#![recursion_limit = "256"]
-
 mod cli;
 mod domain;
 mod engine;

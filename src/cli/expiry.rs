@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::terminal::{self, say};
 use crate::{
-    mysql::Ledger,
+    mysql::Mysql,
+    ports::Coordination,
     settings::{MAX_HOLD, Settings, parse_duration},
 };
 
@@ -44,7 +45,7 @@ pub async fn run(Args { command, json }: Args, settings: &Settings) -> Result<Ex
         Command::Pause { length } => length,
         Command::Resume => Duration::ZERO,
     };
-    let timer = Ledger::open(settings).await?.pause_timer(length).await?;
+    let timer = Mysql::open(settings).await?.pause_timer(length).await?;
     match (timer.paused_until, timer.recovery_grace_until) {
         _ if json => terminal::json(&timer)?,
         (Some(until), _) => say!("The timer is paused until {until}. `stockd expiry resume` starts it sooner.")?,

@@ -8,7 +8,11 @@ use std::{
 use anyhow::Result;
 
 use super::terminal;
-use crate::{domain::Level, ops::stock_file::Writer, settings::Settings};
+use crate::{
+    domain::Level,
+    ops::{Pool, stock_file::Writer},
+    settings::Settings,
+};
 
 const PAGE_ITEMS: usize = 5000;
 
@@ -21,20 +25,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open(settings).await?;
-    let ledger = engine.ledger();
+    let pool = Pool::open(settings).await?;
+    let reports = pool.reports();
     let mut out = io::stdout();
     let _spinner = (!out.is_terminal()).then(|| terminal::progress("exporting", None));
     if args.bom {
         write!(out, "\u{feff}")?;
     }
     let mut writer = Writer::new(out)?;
-    let mut page = ledger.levels_after(None, PAGE_ITEMS).await?;
+    let mut page = reports.levels_after(None, PAGE_ITEMS).await?;
     while let Some(last) = page.last() {
         for stock in &page {
             writer.write(&stock.item(), Level { on_hand: stock.on_hand, reserved: stock.reserved }, stock.sold)?;
         }
-        page = ledger.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
+        page = reports.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
     }
     writer.finish()?;
     Ok(ExitCode::SUCCESS)

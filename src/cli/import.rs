@@ -7,12 +7,15 @@ use std::{io, path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result};
 use encoding_rs::Encoding;
 
-use self::report::{Fate, Report};
+use self::report::{Report, Verdict};
 use super::terminal::{self, printable};
 use crate::{
     domain::{Action, Amount, Change, Event, Id, Item, Outcome},
-    engine::Engine,
-    ops::stock_file::{self, Count, Options, Problems, StockFile},
+    engine::{Engine, Preview},
+    ops::{
+        Pool,
+        stock_file::{self, Count, Options, Problems, StockFile},
+    },
     settings::Settings,
 };
 
@@ -64,8 +67,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let Some(mut file) = check(&args)? else { return Ok(ExitCode::FAILURE) };
     file.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
 
-    let engine = if args.dry_run { super::open(settings).await } else { super::open_to_write(settings).await }?;
-    let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, engine: &engine, args: &args };
+    let pool = if args.dry_run { Pool::open(settings).await } else { Pool::open_to_write(settings).await }?;
+    let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, engine: &pool.engine, args: &args };
     if !args.dry_run {
         eprintln!("If this import is interrupted, run it again with --id {}", import.id);
     }
@@ -77,8 +80,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         if batch.is_empty() {
             break;
         }
-        let fates = import.batch(&batch).await?;
-        bar.suspend(|| report.add(batch.iter().zip(fates)))?;
+        let verdicts = import.batch(&batch).await?;
+        bar.suspend(|| report.add(batch.iter().zip(verdicts)))?;
         bar.inc(batch.len() as u64);
     }
     drop(bar);
@@ -117,25 +120,28 @@ struct Import<'a> {
 
 impl Import<'_> {
     /// What became of each count, and its item's `on_hand` just before.
-    async fn batch(&self, counts: &[Count]) -> Result<Vec<(Fate, Option<i64>)>> {
+    async fn batch(&self, counts: &[Count]) -> Result<Vec<(Verdict, Option<i64>)>> {
         let items: Vec<&Item> = counts.iter().map(|count| &count.item).collect();
-        let levels = self.engine.ledger().levels(&items).await?;
+        let levels = self.engine.store.levels(&items).await?;
         let events = counts.iter().map(|count| self.event(count)).collect::<Result<Vec<_>>>()?;
-        let outcomes =
-            if self.args.dry_run { self.engine.preview(&events).await? } else { self.engine.submit(&events).await? };
-        let fates = counts.iter().zip(outcomes).map(|(count, outcome)| {
+        let outcomes = if self.args.dry_run {
+            Preview::outcomes(self.engine, &events).await?
+        } else {
+            self.engine.submit(&events).await?
+        };
+        let verdicts = counts.iter().zip(outcomes).map(|(count, outcome)| {
             let before = levels.get(&count.item).map(|level| level.on_hand);
-            let fate = match (outcome, before) {
-                (Outcome::Entry(()), None) => Fate::Created,
-                (Outcome::Entry(()), Some(before)) if before == count.on_hand => Fate::Unchanged,
-                (Outcome::Entry(()), Some(_)) => Fate::Changed,
-                (Outcome::Exists, _) => Fate::LeftAlone,
-                (Outcome::Repeat, _) => Fate::AlreadyApplied,
-                (Outcome::Conflict(_), _) => Fate::Conflicting,
+            let verdict = match (outcome, before) {
+                (Outcome::Entry(()), None) => Verdict::Created,
+                (Outcome::Entry(()), Some(before)) if before == count.on_hand => Verdict::Unchanged,
+                (Outcome::Entry(()), Some(_)) => Verdict::Changed,
+                (Outcome::Exists, _) => Verdict::LeftAlone,
+                (Outcome::Repeat, _) => Verdict::AlreadyApplied,
+                (Outcome::Conflict(_), _) => Verdict::Conflicting,
             };
-            (fate, before)
+            (verdict, before)
         });
-        Ok(fates.collect())
+        Ok(verdicts.collect())
     }
 
     /// The change's id follows the item, not the row, so a resumed file may be in another order.

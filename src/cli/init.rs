@@ -9,10 +9,12 @@ use super::{
     when::When,
 };
 use crate::{
-    domain::{Landmarks, Progress, Timestamp},
+    domain::{Landmarks, Timestamp},
     error::Error,
-    kafka::{Kafka, Point},
-    mysql::{Clash, FORMAT, Ledger, Setup},
+    input::Log,
+    kafka::Kafka,
+    mysql::{Clash, FORMAT, Mysql, Setup},
+    ports::{Checkpoints, Coordination, Input, Point},
     settings::Settings,
 };
 
@@ -44,12 +46,12 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
         say!("created the topic {topic}")?;
     }
-    let is_new = !is_known && register(&setup, &kafka, settings, args.start).await?;
-    let ledger = Ledger::open(settings).await?;
-    ledger.note_subscription(settings, cluster_id.as_deref()).await?;
+    let is_new = !is_known && register(&setup, &kafka.log(), settings, args.start).await?;
+    let mysql = Mysql::open(settings).await?;
+    mysql.note_subscription(settings, cluster_id.as_deref()).await?;
     if is_new {
         let read = settings.topics.inputs().chain([settings.topics.results.as_str()]);
-        ledger.note_logs(&kafka.topic_ids(read).await?, &Landmarks::new()).await?;
+        mysql.note_logs(&kafka.log().topic_ids(read).await?, &Landmarks::new()).await?;
         say!("registered the pool {pool}")?;
     } else if args.start.is_some() {
         say!("the pool {pool} is ready, and keeps the start that it was first given")?;
@@ -59,10 +61,10 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Option<When>) -> Result<bool> {
-    let inputs = kafka.partitions(settings.topics.inputs()).await?;
-    let mut offsets = kafka.offsets(&inputs, start.unwrap_or(When::Earliest).point()).await?;
-    let ends = kafka.offsets(&inputs, Point::End).await?;
+async fn register(setup: &Setup, log: &Log, settings: &Settings, start: Option<When>) -> Result<bool> {
+    let inputs = log.partitions(settings.topics.inputs()).await?;
+    let mut offsets = log.offsets(&inputs, start.unwrap_or(When::Earliest).point()).await?;
+    let ends = log.offsets(&inputs, Point::End).await?;
     let used = Vec::from_iter(inputs.into_iter().filter(|partition| offsets[partition] < ends[partition]));
     if let (None, Some(used)) = (start, used.first()) {
         let topic = &used.topic;
@@ -70,13 +72,13 @@ async fn register(setup: &Setup, kafka: &Kafka, settings: &Settings, start: Opti
         return Err(Error::Setup(format!("{topic} already holds records; say where to begin with {choice}")).into());
     }
     // Only their timestamps say how long the records that are there already have waited.
-    let read_at = used.into_iter().map(|partition| (partition, Timestamp(0))).collect();
+    let unread_for = used.into_iter().map(|partition| (partition, Timestamp::now().since(Timestamp(0)))).collect();
     // Results that are there already are not this pool's, even if they have its name.
-    offsets.extend(kafka.offsets_of([settings.topics.results.as_str()], Point::End).await?);
+    offsets.extend(log.offsets_of([settings.topics.results.as_str()], Point::End).await?);
     let time = match start {
         None | Some(When::Earliest) => None,
         Some(When::Latest) => Some(Timestamp::now()),
         Some(When::Time(time)) => Some(time),
     };
-    Ok(setup.register(&settings.pool, time, &Progress { next: offsets, read_at, ..Progress::default() }).await?)
+    Ok(setup.register(&settings.pool, time, &offsets, &unread_for).await?)
 }

@@ -22,16 +22,11 @@ mod stock;
 mod terminal;
 mod when;
 
-use std::{io, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{
-    engine::{Engine, verify},
-    error::{Error, Result, Server},
-    kafka::Kafka,
-    settings::Settings,
-};
+use crate::{error::Error, settings::Settings};
 
 /// Stops an online shop from overselling: Redis decides, MySQL makes it true.
 #[derive(Parser)]
@@ -155,22 +150,4 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     clap_complete::generate(shell, &mut Cli::command(), "stockd", &mut script);
     io::Write::write_all(&mut io::stdout(), &script)?;
     Ok(ExitCode::SUCCESS)
-}
-
-async fn open(settings: &Settings) -> Result<Engine> {
-    Engine::open(settings, Arc::default()).await
-}
-
-/// For a command that adds to the ledger, which must not be one that has lost commits. Stock can be changed while
-/// Kafka is away, so only a result topic that answers is asked.
-async fn open_to_write(settings: &Settings) -> Result<Engine> {
-    const PATIENCE: Duration = Duration::from_secs(2);
-    let (engine, kafka) = (open(settings).await?, Kafka::new(settings)?);
-    engine.state().await?;
-    let reachable = tokio::time::timeout(PATIENCE, kafka.partitions([settings.topics.results.as_str()])).await;
-    match reachable.unwrap_or_else(|_| Err(Server::Kafka.outage("no answer"))) {
-        Ok(_) => verify::check(settings, &kafka, engine.ledger()).await?,
-        Err(error) => tracing::warn!("going on without comparing the ledger with the published results: {error}"),
-    }
-    Ok(engine)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::terminal::{self, say};
-use crate::{mysql::Mode, settings::Settings};
+use crate::{ops::Pool, ports::Mode, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,14 +32,14 @@ enum Choice {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open(settings).await?;
+    let pool = Pool::open(settings).await?;
     match args.choice {
-        Some(Choice::Redis) => engine.ledger().pin(Some(Mode::Redis)).await?,
-        Some(Choice::Mysql) => engine.ledger().pin(Some(Mode::Mysql)).await?,
-        Some(Choice::Auto) => engine.ledger().pin(None).await?,
+        Some(Choice::Redis) => pool.engine.store.pin(Some(Mode::Redis)).await?,
+        Some(Choice::Mysql) => pool.engine.store.pin(Some(Mode::Mysql)).await?,
+        Some(Choice::Auto) => pool.engine.store.pin(None).await?,
         None => {}
     }
-    let state = engine.ledger().state().await?;
+    let state = pool.engine.state_even_if_stopped().await?;
     if args.json {
         terminal::json(&json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}))?;
     } else {

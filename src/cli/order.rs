@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     domain::{Entry, Id},
+    ops::Pool,
     output,
     settings::Settings,
 };
@@ -36,7 +37,7 @@ pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
 }
 
 async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
-    let history = super::open(settings).await?.ledger().history(id).await?;
+    let history = Pool::open(settings).await?.reports().history(id).await?;
     let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
     let order = output::order(&settings.pool, &history).with_context(unknown)?;
     if json { terminal::json(&order) } else { print(&history) }?;

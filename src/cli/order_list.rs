@@ -9,7 +9,7 @@ use super::{
     choice::one_of,
     terminal::{self, Table, or_dash},
 };
-use crate::{domain::Status, mysql::OrderSummary, settings::Settings};
+use crate::{domain::Status, mysql::OrderSummary, ops::Pool, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -39,9 +39,9 @@ struct Page {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open(settings).await?;
+    let pool = Pool::open(settings).await?;
     let limit = usize::from(args.limit);
-    let mut orders = engine.ledger().orders_before(args.before.unwrap_or(u64::MAX), args.status, limit + 1).await?;
+    let mut orders = pool.reports().orders_before(args.before.unwrap_or(u64::MAX), args.status, limit + 1).await?;
     let next = (orders.len() > limit).then(|| orders[limit - 1].seq);
     orders.truncate(limit);
     if args.json {

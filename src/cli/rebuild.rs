@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::terminal::{self, say};
-use crate::{mysql::Mode, settings::Settings};
+use crate::{mysql::Stock, ops::Pool, ports::Mode, settings::Settings};
+
+const PAGE_ITEMS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Workers may be running, and never need this.
@@ -20,20 +22,21 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open(settings).await?;
-    let state = engine.state().await?;
+    let pool = Pool::open(settings).await?;
+    let state = pool.engine.state().await?;
     ensure!(state.mode == Mode::Redis, "the pool is deciding in MySQL, and Redis starts afresh when it returns");
-    engine.void(state.epoch).await?;
+    pool.engine.void(state.epoch).await?;
 
     let progress = terminal::progress("warming Redis", None);
-    let (mut page, mut items) = (engine.warm(None).await?, 0);
-    while let Some(last) = page.last() {
-        items += page.len();
-        page = engine.warm(Some(last)).await?;
+    let (mut last, mut items) = (None, 0);
+    while let page @ [_, ..] = &*pool.reports().levels_after(last.as_ref(), PAGE_ITEMS).await? {
+        let mut page = Vec::from_iter(page.iter().map(Stock::item));
+        pool.engine.warm(&Vec::from_iter(&page)).await?;
+        (items, last) = (items + page.len(), page.pop());
     }
     drop(progress);
 
-    let epoch = engine.state().await?.epoch;
+    let epoch = pool.engine.state().await?.epoch;
     if args.json {
         terminal::json(&json!({"items": items, "epoch": epoch}))?;
     } else {

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::terminal::{self, Table, say};
 use crate::{
-    ops::reconcile::{Audit, Comparison, Finding, LIMIT},
+    engine::{Comparison, Finding, MAX_FINDINGS},
+    ops::{Pool, audit::Audit},
     settings::Settings,
 };
 
@@ -42,27 +43,27 @@ struct Report {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open(settings).await?;
+    let pool = Pool::open(settings).await?;
     let spinner = terminal::progress("comparing Redis with MySQL", None);
-    let comparison = Comparison::of(&engine).await?;
+    let comparison = Comparison::of(&pool.engine).await?;
     let mut differences: Vec<Finding> = comparison.drifts.iter().map(Finding::from).collect();
     let (mut repaired, mut damage) = (args.repair, None);
     if args.repair {
-        comparison.repair(&engine).await?;
+        comparison.repair(&pool.engine).await?;
     }
     if args.deep {
         spinner.set_message("adding up the ledger");
-        let audit = Audit::of(&engine).await?;
+        let audit = Audit::of(&pool).await?;
         differences.extend(audit.differences.iter().map(Finding::from));
         damage = audit.damage();
-        repaired = args.repair && audit.repair(&engine).await?.is_empty();
+        repaired = args.repair && audit.repair(&pool).await?.is_empty();
     }
     drop(spinner);
 
     let report = Report {
         deep: args.deep,
         redis_levels_compared: comparison.levels,
-        cut_short: differences.len() >= LIMIT,
+        cut_short: differences.len() >= MAX_FINDINGS,
         repaired: repaired && !differences.is_empty(),
         differences,
         damage,

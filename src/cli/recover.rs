@@ -8,7 +8,10 @@ use serde::Serialize;
 use super::terminal::{self, Table, printable, say};
 use crate::{
     kafka::Kafka,
-    ops::recover::{Findings, Plan},
+    ops::{
+        Pool,
+        recover::{Findings, Plan},
+    },
     settings::Settings,
 };
 
@@ -41,9 +44,9 @@ struct Report<'a> {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let (engine, kafka) = (super::open(settings).await?, Kafka::new(settings)?);
+    let (pool, log) = (Pool::open(settings).await?, Kafka::new(settings)?.log());
     let spinner = terminal::progress("reading results", None);
-    let plan = Plan::make(&engine, &kafka, settings).await?;
+    let plan = Plan::make(&pool.engine, &log, settings).await?;
     drop(spinner);
 
     let findings = &plan.findings;
@@ -51,7 +54,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let executed = args.execute && findings.needs_recovery() && !refused;
     if executed {
         let bar = terminal::progress("restoring", Some(findings.head_after - findings.head));
-        plan.execute(&engine, |entries| bar.inc(entries)).await?;
+        plan.execute(&pool.engine, |entries| bar.inc(entries)).await?;
     }
     let report = Report {
         executed,

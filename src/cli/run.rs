@@ -8,6 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     http,
+    kafka::Kafka,
+    mysql::Mysql,
+    ports::{Ports, ThisHost},
+    redis::Redis,
     settings::Settings,
     worker::{Health, Worker},
 };
@@ -26,8 +30,14 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let shutdown = on_signal()?;
     let health = Arc::<Health>::default();
     let monitor = http::start(settings, health.clone()).await?;
-    if let Some(worker) = shutdown.run_until_cancelled(Worker::start(settings, health)).await.transpose()? {
-        monitor.inspect(|monitor| monitor.started(worker.metrics.clone()));
+    let kafka = Arc::new(Kafka::new(settings)?);
+    let connect = || async {
+        let store = Arc::new(Mysql::open(settings).await?);
+        let decider = Arc::new(Redis::new(settings, store.identity)?);
+        Ok(Ports { store, decider, input: kafka.clone(), output: kafka.clone(), host: Arc::new(ThisHost) })
+    };
+    if let Some(worker) = shutdown.run_until_cancelled(Worker::start(settings, health, connect)).await.transpose()? {
+        monitor.inspect(|monitor| monitor.started(worker.engine.metrics.clone()));
         tracing::info!(pool = settings.pool, version = env!("CARGO_PKG_VERSION"), "worker is ready");
         worker.run(args.until_idle, shutdown).await?;
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::terminal::{self, Table, or_dash, printable, say};
 use crate::{
     error::Error,
-    mysql::Pile,
+    mysql::Queue,
     ops::status::{Health, Observer, Status, age},
     settings::Settings,
 };
@@ -54,15 +54,15 @@ fn print(status: &Status) -> io::Result<()> {
 
         let mut waiting = Table::new(&["waiting", ">count", ">oldest"]);
         let mut add =
-            |what: &str, pile: Pile| waiting.row(&[&what, &pile.size(), &or_dash(pile.oldest_seconds.map(age))]);
+            |what: &str, pile: Queue| waiting.row(&[&what, &pile.size(), &or_dash(pile.oldest_seconds.map(age))]);
         add("unpublished results", overview.unpublished);
-        add("open holds", Pile { count: overview.open_holds, ..Pile::default() });
+        add("open holds", Queue { count: overview.open_holds, ..Queue::default() });
         if let Some(backlog) = &status.backlog {
             add("overdue holds", backlog.overdue_holds);
             add("paid, never created", backlog.awaiting_order);
             add("open dead letters", backlog.open_dead_letters);
             add("unsent dead letters", backlog.unsent_dead_letters);
-            add("overheld items", Pile { count: backlog.overheld_items.count, ..Pile::default() });
+            add("overheld items", Queue { count: backlog.overheld_items.count, ..Queue::default() });
         }
         waiting.print()?;
     }

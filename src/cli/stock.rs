@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     domain::{Action, Amount, Change, ChangeEntry, Decision, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
+    ops::Pool,
     output,
     settings::Settings,
 };
@@ -80,18 +81,18 @@ pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
 }
 
 async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Settings) -> Result<ExitCode> {
-    let engine = super::open_to_write(settings).await?;
+    let pool = Pool::open_to_write(settings).await?;
     let id = options.id.map_or_else(|| format!("cli-{}", Hash::random()).parse(), Ok)?;
     let item = Item { sku, location: options.location };
     let change = Change { id: id.clone(), item, amount, expected_on_hand: options.expected };
 
     // A call that fails may still have run.
     let unsure = || format!("the change may not have been made, and is safe to try again with --id {id}");
-    let outcomes = engine.submit(&[Action::Change(change).into()]).await.with_context(unsure)?;
+    let outcomes = pool.engine.submit(&[Action::Change(change).into()]).await.with_context(unsure)?;
     if let [Outcome::Conflict(conflict)] = outcomes[..] {
         bail!("nothing was changed: the {conflict}");
     }
-    let entry = engine.ledger().change(&id).await?.with_context(unsure)?;
+    let entry = pool.reports().change(&id).await?.with_context(unsure)?;
     let Decision::Change(ChangeEntry { change, refusal, on_hand, on_hand_delta }) = &entry.decision else {
         bail!("entry {} is not a stock change; run `stockd reconcile --deep`", entry.seq);
     };
@@ -112,7 +113,7 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
 }
 
 async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<ExitCode> {
-    let mut stock = super::open(settings).await?.ledger().stock(sku).await?;
+    let mut stock = Pool::open(settings).await?.reports().stock(sku).await?;
     stock.retain(|stock| location.as_ref().is_none_or(|location| *location == stock.location));
     if stock.is_empty() {
         bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));

@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use crate::{domain::Timestamp, kafka::Point, settings::parse_duration};
+use crate::{domain::Timestamp, ports::Point, settings::parse_duration};
 
 /// A moment on the command line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,5 +24,10 @@ pub use record::{Header, Record};
 pub use rules::{Books, Conflict, Outcome};
 pub use time::Timestamp;
 
-/// Maps and sets with a fast, randomly seeded hash.
-pub use foldhash::{HashMap, HashSet};
+/// Fast, and randomly seeded, except in the simulation, where the order of a map must not differ between runs.
+#[cfg(not(test))]
+type Hasher = foldhash::fast::RandomState;
+#[cfg(test)]
+type Hasher = foldhash::fast::FixedState;
+pub type HashMap<K, V> = std::collections::HashMap<K, V, Hasher>;
+pub type HashSet<T> = std::collections::HashSet<T, Hasher>;

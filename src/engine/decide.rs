@@ -1,13 +1,12 @@
 //! Recalls what MySQL knows about a batch, and has it decided: by the Lua, or in fallback by the Rust rules.
 
-use std::time::Instant;
+use tokio::time::Instant;
 
 use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket};
 use crate::{
-    domain::{Entry, Event, Hash, HashMap, HashSet, Item},
+    domain::{Entry, Event, HashSet, Item, Level},
     error::{Error, Result},
-    mysql::{Addition, Mode, Recalled},
-    redis::{Batch, Caller, Refusal},
+    ports::{Addition, Caller, Mode, Recalled, Refusal, Reply, Request},
 };
 
 /// Redis serves nobody else during a call, and this keeps one to a few milliseconds.
@@ -17,13 +16,7 @@ const MAX_EVENTS_IN_REDIS: usize = 4 * EVENTS_PER_CALL;
 const MAX_EVENTS_IN_MYSQL: usize = 2000;
 const MAX_LINES: usize = 4000;
 const ATTEMPTS: usize = 5;
-
-/// Items whose levels Redis was given in an epoch, and which need no recalling. If it has lost one, it says so.
-#[derive(Default)]
-pub struct Resident {
-    epoch: u64,
-    items: HashSet<Item>,
-}
+const WARM_ATTEMPTS: usize = 20;
 
 impl Engine {
     /// Decides as many of the first events as are fit to decide at once, later in history than `after`.
@@ -31,7 +24,7 @@ impl Engine {
         for _ in 0..ATTEMPTS {
             let state = self.recent_state().await?;
             if let Some(earlier) = after.take_if(|after| after.epoch != state.epoch || state.mode == Mode::Mysql) {
-                self.settle(earlier).await?;
+                self.commit(earlier).await?;
             }
             if state.mode == Mode::Mysql {
                 match self.decide_in_mysql(first(events, MAX_EVENTS_IN_MYSQL)).await? {
@@ -40,41 +33,49 @@ impl Engine {
                 }
             }
             match self.decide_in_redis(state.epoch, first(events, MAX_EVENTS_IN_REDIS), after).await? {
-                Ok(decided) => return Ok(decided),
-                Err(Refusal::Unchained) => {
+                Reply::Done(decided) => return Ok(decided),
+                Reply::Refused(Refusal::Unchained) => {
                     // Either it is durable, and Redis has forgotten it, or it is void.
                     if let Some(earlier) = after.take() {
-                        self.settle(earlier).await?;
+                        self.commit(earlier).await?;
                     }
                 }
-                Err(refusal) => self.heed(refusal, state.epoch).await?,
+                Reply::Refused(refusal) => self.resolve(refusal, state.epoch).await?,
             }
         }
         Err(Error::Voided("Redis kept refusing the batch".into()))
     }
 
+    /// Gives Redis the items' levels, unless it has newer ones. Nothing depends on it: a batch brings what Redis lacks.
+    pub async fn warm(&self, items: &[&Item]) -> Result<()> {
+        for _ in 0..WARM_ATTEMPTS {
+            let state = self.state().await?;
+            let request = Request { levels: self.levels_of(items).await?, ..Request::default() };
+            match self.decider.decide(Caller { epoch: state.epoch, head: state.head }, &request).await? {
+                Reply::Done(_) => return Ok(()),
+                Reply::Refused(refusal) => self.resolve(refusal, state.epoch).await?,
+            }
+        }
+        Err(Error::Voided("Redis kept refusing the levels".into()))
+    }
+
     /// One recall, and as many calls as Redis takes before it refuses.
-    async fn decide_in_redis(
-        &self,
-        epoch: u64,
-        events: &[&Event],
-        after: Option<Ticket>,
-    ) -> Result<Result<Decided, Refusal>> {
+    async fn decide_in_redis(&self, epoch: u64, events: &[&Event], after: Option<Ticket>) -> Result<Reply<Decided>> {
         // The head comes first: what is recalled after it is at least as new.
-        let caller = Caller { epoch, head: self.ledger.known().head() };
-        let recalled = self.ledger.recall(events).await?;
+        let caller = Caller { epoch, head: self.known().0 };
+        let recalled = self.store.recall(events).await?;
         let events = &events[..recalled.events];
 
         let mut decided = match self.call(caller, after, events, &recalled).await? {
-            Ok(decided) => decided,
+            Reply::Done(decided) => decided,
             refused => return Ok(refused),
         };
         while let rest @ [_, ..] = &events[decided.outcomes.len()..] {
-            let Ok(more) = self.call(caller, Some(decided.ticket), rest, &recalled).await? else { break };
+            let Reply::Done(more) = self.call(caller, Some(decided.ticket), rest, &recalled).await? else { break };
             decided.outcomes.extend(more.outcomes);
             decided.ticket = more.ticket;
         }
-        Ok(Ok(decided))
+        Ok(Reply::Done(decided))
     }
 
     async fn call(
@@ -82,66 +83,69 @@ impl Engine {
         caller: Caller,
         after: Option<Ticket>,
         events: &[&Event],
-        Recalled { books, seqs, .. }: &Recalled,
-    ) -> Result<Result<Decided, Refusal>> {
+        recalled: &Recalled,
+    ) -> Result<Reply<Decided>> {
         let (epoch, events) = (caller.epoch, &events[..events.len().min(EVENTS_PER_CALL)]);
-        let mut items = books.items_of(events);
+        let mut items = recalled.books.items_of(events);
         self.with_resident(epoch, |resident| items.retain(|item| !resident.contains(*item)));
-        let levels = self.ledger.levels(&items).await?;
-
-        let mut batch = Batch::default();
-        events.iter().for_each(|event| batch.add_event(event));
-        let orders: HashMap<_, _> =
-            events.iter().filter_map(|event| books.orders.get_key_value(event.order_id()?)).collect();
-        orders.into_iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
-        let changes = events.iter().filter_map(|event| books.changes.get(&event.change()?.id));
-        changes.for_each(|change| batch.add_change(change));
-        items.iter().for_each(|item| batch.add_level(item, levels.get(*item).copied()));
+        let (after, levels) = (after.map(|after| after.head), self.levels_of(&items).await?);
+        let mut request = Request { after, events, recalled: Some(recalled), levels };
 
         // An order that only Redis knows yet may have items that were recalled by another process, or by nobody.
         for _ in 0..2 {
             let started = Instant::now();
-            let reply = self.watching_redis(self.redis.decide(caller, after.map(|after| after.head), &batch)).await?;
+            let reply = self.watching_redis(self.decider.decide(caller, &request)).await?;
             self.metrics.redis_call.observe(started.elapsed().as_secs_f64());
-            self.redis_decided();
+            self.memory().redis_failing_since = None;
             match reply {
-                Ok((head, outcomes)) => {
-                    let changed = events.iter().filter_map(|event| Some(event.change()?.item.clone()));
-                    self.with_resident(epoch, |resident| resident.extend(levels.into_keys().chain(changed)));
-                    return Ok(Ok(Decided { outcomes, ticket: Ticket { epoch, head } }));
+                Reply::Done((head, outcomes)) => {
+                    self.with_resident(epoch, |resident| {
+                        for (item, level) in request.levels {
+                            if level.is_some() {
+                                resident.insert(item)
+                            } else {
+                                resident.remove(&item)
+                            };
+                        }
+                        resident.extend(events.iter().filter_map(|event| Some(event.change()?.item.clone())));
+                    });
+                    return Ok(Reply::Done(Decided { outcomes, ticket: Ticket { epoch, head } }));
                 }
-                Err(Refusal::Missing(missing)) => {
-                    let levels = self.ledger.levels(&Vec::from_iter(&missing)).await?;
-                    missing.iter().for_each(|item| batch.add_level(item, levels.get(item).copied()));
-                    let absent = missing.iter().filter(|item| !levels.contains_key(item));
-                    self.with_resident(epoch, |resident| absent.for_each(|item| _ = resident.remove(item)));
+                Reply::Refused(Refusal::Missing(items)) => {
+                    request.levels.extend(self.levels_of(&Vec::from_iter(&items)).await?);
                 }
-                Err(refusal) => return Ok(Err(refusal)),
+                Reply::Refused(refusal) => return Ok(Reply::Refused(refusal)),
             }
         }
-        Ok(Err(Refusal::Missing(Vec::new())))
+        Ok(Reply::Refused(Refusal::Missing(Vec::new())))
+    }
+
+    async fn levels_of(&self, items: &[&Item]) -> Result<Vec<(Item, Option<Level>)>> {
+        let found = self.store.levels(items).await?;
+        Ok(items.iter().map(|&item| (item.clone(), found.get(item).copied())).collect())
     }
 
     fn with_resident(&self, epoch: u64, use_items: impl FnOnce(&mut HashSet<Item>)) {
-        let mut resident = self.resident.lock().unwrap();
-        if resident.epoch != epoch || resident.items.len() > MAX_REMEMBERED_ITEMS {
-            *resident = Resident { epoch, items: HashSet::default() };
+        let resident = &mut self.memory().resident;
+        if resident.0 != epoch || resident.1.len() > MAX_REMEMBERED_ITEMS {
+            *resident = (epoch, HashSet::default());
         }
-        use_items(&mut resident.items);
+        use_items(&mut resident.1);
     }
 
     /// `None` if the pool has gone back to Redis.
     async fn decide_in_mysql(&self, events: &[&Event]) -> Result<Option<Decided>> {
-        let mut locked = self.lock().await?;
-        let state = locked.state.clone();
+        let mut transaction = self.lock().await?;
+        let state = transaction.state().clone();
         if state.mode != Mode::Mysql {
-            return locked.release().await.map(|()| None);
+            return transaction.roll_back().await.map(|()| None);
         }
-        let Recalled { mut books, seqs, events: recalled } = locked.recall(events).await?;
-        let (hash, mut entries) = (Hash::random(), Vec::new());
+        let Recalled { mut books, seqs, events: recalled } = transaction.recall(events).await?;
+        books.levels = transaction.levels(&books.items_of(&events[..recalled])).await?;
+        let (hash, mut entries) = (self.host.random(), Vec::new());
         let outcomes = events[..recalled].iter().map(|event| {
             let (outcome, decision) = books.decide(&event.action, state.now).split();
-            let seq = state.head().seq + entries.len() as u64 + 1;
+            let seq = state.head.seq + entries.len() as u64 + 1;
             entries.extend(decision.map(|decision| Entry {
                 seq,
                 hash,
@@ -152,7 +156,7 @@ impl Engine {
             outcome
         });
         let outcomes = outcomes.collect();
-        let head = self.commit(locked, Addition::new(entries, seqs)).await?.head();
+        let head = self.append(transaction, Addition::new(entries, seqs)).await?.0;
         Ok(Some(Decided { outcomes, ticket: Ticket { epoch: state.epoch, head } }))
     }
 }

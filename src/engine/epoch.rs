@@ -1,12 +1,13 @@
 //! When Redis is wrong there is one cure: a new epoch, which voids whatever is not yet durable and wipes Redis.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Engine;
+use tokio::time::Instant;
+
+use super::{Engine, verify::stop_for_loss};
 use crate::{
     error::Result,
-    mysql::{Mode, PoolState},
-    redis::{Batch, Caller, Chain, Refusal},
+    ports::{Caller, Chain, Mode, PoolState, Refusal, Reply, Request},
 };
 
 impl Engine {
@@ -24,29 +25,29 @@ impl Engine {
 
     async fn raise_epoch(&self, epoch: u64) -> Result<bool> {
         // The wipe would destroy the evidence that it is MySQL that is wrong.
-        let (_, chain) = self.watching_redis(self.redis.peek()).await?;
+        let (_, chain) = self.watching_redis(self.decider.peek()).await?;
         if let Some(chain) = chain {
             self.require_durable(chain).await?;
         }
-        let raised = self.ledger.raise_epoch(epoch, chain.map_or(0, |chain| chain.epoch)).await;
-        self.forget_state();
+        let raised = self.store.raise_epoch(epoch, chain.map_or(epoch, |chain| chain.epoch.max(epoch)) + 1).await;
+        self.memory().state = None;
         raised
     }
 
     async fn require_durable(&self, chain: Chain) -> Result<()> {
-        match self.ledger.holds(chain.durable).await? {
-            Some(_) => Ok(()),
-            None => Err(self.ledger.stop_for_loss(chain.durable.seq, "Redis saw committed").await),
+        if self.store.holds(chain.durable).await? {
+            return Ok(());
         }
+        Err(stop_for_loss(&*self.store, chain.durable.seq, "Redis saw committed").await)
     }
 
     /// Does what it takes for the next call not to be refused.
-    pub(super) async fn heed(&self, refusal: Refusal, epoch: u64) -> Result<()> {
+    pub(super) async fn resolve(&self, refusal: Refusal, epoch: u64) -> Result<()> {
         match refusal {
             Refusal::Diverged => self.void_because(epoch, "it lacks committed decisions").await,
             Refusal::Stale(chain) => {
                 let state = self.state().await?;
-                if state.epoch < chain.epoch || state.head().seq < chain.durable.seq {
+                if state.epoch < chain.epoch || state.head.seq < chain.durable.seq {
                     self.void_because(state.epoch, "it is ahead of MySQL").await?;
                 }
                 Ok(())
@@ -58,44 +59,40 @@ impl Engine {
     /// Tells Redis what is durable, checks that the two agree, and learns whether Redis could decide.
     /// Returns its chain, if that counts.
     pub async fn tick(&self, state: &PoolState) -> Result<Option<Chain>> {
-        let caller = Caller { epoch: state.epoch, head: state.head() };
+        let caller = Caller { epoch: state.epoch, head: state.head };
         // First, since it runs even when Redis is full, and frees what is durable or of an older epoch.
-        let ticked = self.watching_redis(self.redis.tick(caller)).await?;
+        let ticked = self.watching_redis(self.decider.tick(caller)).await?;
         if state.mode == Mode::Mysql || self.redis_failing_for().is_some() {
             // A Redis that is full or read-only may answer everything but this.
-            let reply = self.watching_redis(self.redis.decide(caller, None, &Batch::default())).await?;
-            self.redis_decided();
-            if let Err(Refusal::Stale(chain)) = reply {
+            let reply = self.watching_redis(self.decider.decide(caller, &Request::default())).await?;
+            self.memory().redis_failing_since = None;
+            if let Reply::Refused(Refusal::Stale(chain)) = reply {
                 self.require_durable(chain).await?;
             }
         }
         match ticked {
             _ if state.mode == Mode::Mysql => Ok(None),
-            Ok(chain) => Ok(chain),
-            Err(refusal) => self.heed(refusal, state.epoch).await.map(|()| None),
+            Reply::Done(chain) => Ok(chain),
+            Reply::Refused(refusal) => self.resolve(refusal, state.epoch).await.map(|()| None),
         }
     }
 
     /// Changes the mode, unless it is pinned or is that already. Returns whether it did.
     pub async fn switch(&self, mode: Mode) -> Result<bool> {
-        let switched = self.ledger.switch(mode).await;
-        self.forget_state();
+        let switched = self.store.switch(mode).await;
+        self.memory().state = None;
         switched
     }
 
     /// Since the first call that failed after Redis last decided.
     pub fn redis_failing_for(&self) -> Option<Duration> {
-        self.redis_failing_since.lock().unwrap().map(|since| since.elapsed())
-    }
-
-    pub(super) fn redis_decided(&self) {
-        self.redis_failing_since.lock().unwrap().take();
+        self.memory().redis_failing_since.map(|since| since.elapsed())
     }
 
     pub(super) async fn watching_redis<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let started = Instant::now();
         call.await.inspect_err(|_| {
-            self.redis_failing_since.lock().unwrap().get_or_insert(started);
+            self.memory().redis_failing_since.get_or_insert(started);
         })
     }
 }

@@ -1,7 +1,9 @@
 //! How much of the journal one commit takes. Large commits are cheaper, but they keep the pool's lock from others, and
 //! on a struggling server one could time out however often it is tried.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 const LEAST_BYTES: usize = 128 << 10;
 const MOST_BYTES: usize = 4 << 20;

@@ -1,37 +1,44 @@
-//! A preview that remembers what its earlier events would have done.
+//! What events would come to, by the Rust rules on committed data. It changes nothing, but remembers what its earlier
+//! events would have done.
 
+use super::Engine;
 use crate::{
-    domain::{Books, Change, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome, Timestamp},
+    domain::{Books, Change, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
     error::Result,
-    mysql::{Ledger, Recalled},
+    ports::Recalled,
 };
 
 /// Hash tables and the allocator take two or three times this.
 const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
-pub struct Rehearsal {
+pub struct Preview {
     /// What would differ from MySQL.
     overlay: Books,
     bytes: usize,
     has_forgotten: bool,
 }
 
-impl Rehearsal {
+impl Preview {
+    pub async fn outcomes(engine: &Engine, events: &[Event]) -> Result<Vec<Outcome>> {
+        let decided = Self::default().decide(engine, &Vec::from_iter(events)).await?;
+        Ok(decided.into_iter().map(|(outcome, _)| outcome).collect())
+    }
+
     /// Whether some events were judged without all that came before them.
     pub fn has_forgotten(&self) -> bool {
         self.has_forgotten
     }
 
     /// Each event's outcome, and its entry.
-    pub async fn decide(&mut self, ledger: &Ledger, events: &[&Event]) -> Result<Vec<(Outcome, Option<Decision>)>> {
+    pub async fn decide(&mut self, engine: &Engine, events: &[&Event]) -> Result<Vec<(Outcome, Option<Decision>)>> {
         let mut outcomes = Vec::with_capacity(events.len());
         while outcomes.len() < events.len() {
             if self.bytes > MAX_BYTES {
                 *self = Self { has_forgotten: true, ..Self::default() };
             }
-            let (mut books, part) = self.recall(ledger, &events[outcomes.len()..]).await?;
-            let now = Timestamp::now();
+            let (mut books, part) = self.recall(engine, &events[outcomes.len()..]).await?;
+            let now = engine.host.now();
             for event in part {
                 let (outcome, decision) = books.decide(&event.action, now).split();
                 outcomes.push((outcome, decision.clone()));
@@ -42,8 +49,8 @@ impl Rehearsal {
     }
 
     /// MySQL's books with the overlay on top, for as many of the first events as fit.
-    async fn recall<'a>(&self, ledger: &Ledger, events: &'a [&Event]) -> Result<(Books, &'a [&'a Event])> {
-        let Recalled { mut books, events: recalled, .. } = ledger.recall(events).await?;
+    async fn recall<'a>(&self, engine: &Engine, events: &'a [&Event]) -> Result<(Books, &'a [&'a Event])> {
+        let Recalled { mut books, events: recalled, .. } = engine.store.recall(events).await?;
         let events = &events[..recalled];
         let Books { orders, changes, levels } = &self.overlay;
         let own_orders = events.iter().filter_map(|event| orders.get_key_value(event.order_id()?));
@@ -52,7 +59,7 @@ impl Rehearsal {
         books.changes.extend(own_changes.map(|change| (change.id.clone(), change.clone())));
 
         let items = books.items_of(events);
-        let mut known = ledger.levels(&items).await?;
+        let mut known = engine.store.levels(&items).await?;
         known.extend(items.into_iter().filter_map(|item| Some((item.clone(), *levels.get(item)?))));
         Ok((Books { levels: known, ..books }, events))
     }

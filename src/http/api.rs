@@ -33,13 +33,13 @@ pub fn routes() -> Router<Arc<Monitor>> {
 
 async fn stock(monitor: Shared, Wanted(sku): Wanted) -> Result<Json<Vec<Stock>>, Refusal> {
     let _turn = LOOK_UPS.acquire().await;
-    let stock = monitor.observer.ledger().await?.stock(&sku).await?;
+    let stock = monitor.observer.reports().await?.stock(&sku).await?;
     if stock.is_empty() { Err(unknown("SKU", &sku)) } else { Ok(Json(stock)) }
 }
 
 async fn order(monitor: Shared, Wanted(id): Wanted) -> Result<Response, Refusal> {
     let _turn = LOOK_UPS.acquire().await;
-    let history = monitor.observer.ledger().await?.history(&id).await?;
+    let history = monitor.observer.reports().await?.history(&id).await?;
     let order = output::order(&monitor.observer.settings.pool, &history).ok_or_else(|| unknown("order", &id))?;
     Ok(Json(order).into_response())
 }

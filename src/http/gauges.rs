@@ -15,7 +15,7 @@ use prometheus_client::{
 };
 
 use super::{Monitor, probes};
-use crate::{mysql::Mode, ops::status::Status};
+use crate::{ops::status::Status, ports::Mode};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -109,7 +109,7 @@ impl Monitor {
     }
 
     pub(super) async fn scarce(&self) -> Result<Scarce> {
-        self.scarce.get(async { self.observer.ledger().await?.scarce().await }).await
+        self.scarce.get(async { self.observer.reports().await?.scarce().await }).await
     }
 
     pub(super) fn samples(&self) -> VecDeque<Sample> {

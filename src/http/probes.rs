@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{extract::State, http::StatusCode};
 
 use super::Monitor;
-use crate::worker::{Trouble, TroubleKind};
+use crate::ports::{Trouble, TroubleKind};
 
 const LOCKED: &str = "waiting for a lock in MySQL";
 

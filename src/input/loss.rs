@@ -1,21 +1,21 @@
 //! Input that the pool has not handled, and that Kafka no longer has or would pass over.
 //!
-//! An offset alone does not name a record: a log can be replaced, and grow past the old position. So each position is
+//! An offset alone does not name a record: a log can be replaced, and grow past the old checkpoint. So each checkpoint is
 //! kept with its topic's id, and with a [`Landmark`](crate::domain::Landmark).
 
 use std::fmt;
 
 use serde::Serialize;
 
+use super::Log;
 use crate::{
     domain::{Landmarks, Offsets, Partition, TopicIds},
     error::Result,
-    kafka::{Kafka, Point},
-    mysql::Ledger,
+    ports::{Point, Store},
     settings::Topics,
 };
 
-/// A partition whose position is not in the log that Kafka holds.
+/// A partition whose checkpoint is not in the log that Kafka holds.
 #[derive(Debug, Serialize)]
 pub struct LostInput {
     pub topic: String,
@@ -37,10 +37,13 @@ pub enum Cause {
     Recreated,
 }
 
-/// The input topics as they are now, beside the pool's positions.
+/// The input topics as they are now, beside the pool's checkpoints.
 pub struct Survey {
     pub lost: Vec<LostInput>,
-    topic_ids: TopicIds,
+    pub topic_ids: TopicIds,
+    /// Of the input partitions that have checkpoints.
+    pub next: Offsets,
+    pub landmarks: Landmarks,
     new_landmarks: Landmarks,
 }
 
@@ -65,41 +68,41 @@ impl fmt::Display for LostInput {
     }
 }
 
-/// Stops the pool if input is lost, and otherwise notes which logs the positions are in.
-pub async fn check(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<TopicIds> {
-    let Survey { lost, topic_ids, new_landmarks } = survey(ledger, kafka, topics).await?;
-    match lost.first() {
-        Some(lost) => Err(ledger.stop(lost.to_string(), 0).await),
-        None => ledger.note_logs(&topic_ids, &new_landmarks).await.map(|()| topic_ids),
+/// Stops the pool if input is lost, and otherwise notes which logs the checkpoints are in.
+pub async fn check(store: &dyn Store, log: &Log, topics: &Topics) -> Result<Survey> {
+    let survey = survey(store, log, topics).await?;
+    match survey.lost.first() {
+        Some(lost) => Err(store.stop(lost.to_string(), 0).await),
+        None => store.note_logs(&survey.topic_ids, &survey.new_landmarks).await.map(|()| survey),
     }
 }
 
 /// Changes nothing.
-pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<Survey> {
-    let topic_ids = kafka.topic_ids(topics.inputs()).await?;
+pub async fn survey(store: &dyn Store, log: &Log, topics: &Topics) -> Result<Survey> {
+    let topic_ids = log.topic_ids(topics.inputs()).await?;
     let partitions = Vec::from_iter(topic_ids.keys().cloned());
-    // In this order, running workers cannot make a position seem out of range.
-    let lows = kafka.offsets(&partitions, Point::Earliest).await?;
-    let (mut logs, mut positions) = (ledger.logs().await?, ledger.positions().await?);
-    let ends = kafka.offsets(&partitions, Point::End).await?;
-    positions.next.retain(|partition, _| topics.inputs().any(|input| input == partition.topic));
-    // Format 1's `recover` moves a position back, and leaves its landmark.
-    logs.landmarks.retain(|partition, landmark| positions.next.get(partition) > Some(&landmark.offset));
+    // In this order, running workers cannot make a checkpoint seem out of range.
+    let lows = log.offsets(&partitions, Point::Earliest).await?;
+    let (mut logs, mut saved) = (store.logs().await?, store.checkpoints().await?);
+    let ends = log.offsets(&partitions, Point::End).await?;
+    saved.next.retain(|partition, _| topics.inputs().any(|input| input == partition.topic));
+    // Format 1's `recover` moves a checkpoint back, and leaves its landmark.
+    logs.landmarks.retain(|partition, landmark| saved.next.get(partition) > Some(&landmark.offset));
 
-    // A position that has no landmark yet gets the record before it.
-    let last_read = positions.next.iter().filter_map(|(partition, next)| {
+    // A checkpoint that has no landmark yet gets the record before it.
+    let last_read = saved.next.iter().filter_map(|(partition, next)| {
         let offset = logs.landmarks.get(partition).map_or(next - 1, |landmark| landmark.offset);
         (*lows.get(partition)?..ends[partition]).contains(&offset).then(|| (partition.clone(), offset))
     });
     let last_read = Offsets::from_iter(last_read);
-    let mut landmarks = kafka.landmarks_at(&last_read).await?;
+    let mut landmarks = log.landmarks_at(&last_read).await?;
     let is_rewritten = |partition| {
         let known = logs.landmarks.get(partition).filter(|_| last_read.contains_key(partition));
         known.is_some_and(|known| landmarks.get(partition) != Some(known))
     };
 
-    let (start, mut lost) = (ledger.start_time().await?.map_or(Point::Earliest, Point::Time), Vec::new());
-    for (partition, &next) in &positions.next {
+    let (start, mut lost) = (store.start_time().await?.map_or(Point::Earliest, Point::Time), Vec::new());
+    for (partition, &next) in &saved.next {
         let [low, end] = [&lows, &ends].map(|offsets| offsets.get(partition).copied().unwrap_or(0));
         let (cause, from_offset, to_offset) = if next > 0 && logs.is_made_anew(partition, &topic_ids) {
             (Cause::Recreated, 0, next)
@@ -119,12 +122,13 @@ pub async fn survey(ledger: &Ledger, kafka: &Kafka, topics: &Topics) -> Result<S
         let resumes_at = if cause == Cause::Retention || low == end {
             low
         } else {
-            let by_time = kafka.offsets(std::slice::from_ref(partition), start).await?[partition];
-            by_time.min(positions.start[partition]).max(low)
+            let by_time = log.offsets(std::slice::from_ref(partition), start).await?[partition];
+            by_time.min(saved.start[partition]).max(low)
         };
         let (topic, partition) = (partition.topic.to_string(), partition.number);
         lost.push(LostInput { topic, partition, cause, from_offset, to_offset, resumes_at });
     }
     landmarks.retain(|partition, _| !logs.landmarks.contains_key(partition));
-    Ok(Survey { lost, topic_ids, new_landmarks: landmarks })
+    logs.landmarks.extend(landmarks.clone());
+    Ok(Survey { lost, topic_ids, next: saved.next, landmarks: logs.landmarks, new_landmarks: landmarks })
 }

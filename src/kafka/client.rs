@@ -1,4 +1,4 @@
-//! Making librdkafka clients, hearing what they complain of, and getting rid of them.
+//! Making librdkafka clients, hearing why they fail, and getting rid of them.
 
 use std::{fmt::Display, ops::Deref, sync::Mutex};
 
@@ -116,9 +116,9 @@ impl<T: Send> Drop for Detached<T> {
 
 /// Keeps librdkafka's latest word on a connection. A failed call says only that it timed out; this says why.
 #[derive(Default)]
-pub struct Complaints(Mutex<Option<(Code, String)>>);
+pub struct LastError(Mutex<Option<(Code, String)>>);
 
-impl Complaints {
+impl LastError {
     pub fn forget(&self) {
         self.0.lock().unwrap().take();
     }
@@ -162,7 +162,7 @@ pub fn is_about_connection(error: &KafkaError) -> bool {
     )
 }
 
-impl ClientContext for Complaints {
+impl ClientContext for LastError {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, "librdkafka: {message}");
     }
@@ -174,4 +174,4 @@ impl ClientContext for Complaints {
     }
 }
 
-impl ConsumerContext for Complaints {}
+impl ConsumerContext for LastError {}

@@ -11,7 +11,7 @@ use rdkafka::{
 
 use super::{
     Kafka, Rights,
-    client::{self, Complaints, Detached},
+    client::{self, Detached, LastError},
     describe,
     topics::CALL_TIMEOUT,
 };
@@ -60,7 +60,7 @@ impl Kafka {
             answer => answer.ok().flatten(),
         };
 
-        let admin: Detached<AdminClient<_>> = client::create(&self.config(), Complaints::default())?;
+        let admin: Detached<AdminClient<_>> = client::create(&self.config(), LastError::default())?;
         let options = AdminOptions::new().request_timeout(Some(CALL_TIMEOUT));
         for (name, presence) in &mut cluster.topics {
             let Presence::Present(topic) = presence else { continue };

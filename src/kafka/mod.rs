@@ -1,32 +1,26 @@
 //! Kafka: where events come from, and where results and dead letters go.
 
 mod client;
+mod consumer;
 mod describe;
-mod group;
 mod inspect;
-mod merge;
 mod message;
-mod reader;
-mod scan;
-mod sender;
-mod stall;
+mod producer;
 mod topics;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use client::{Complaints, Detached};
+use client::{Detached, LastError};
 pub use describe::Rights;
 pub use inspect::{Cluster, Presence, Topic};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, consumer::BaseConsumer};
-pub use reader::{Fetched, Reader};
-pub use scan::Scan;
-pub use sender::{DeadLetterSender, ResultSender};
-pub use topics::Point;
 
 use crate::{
     domain::{Offsets, Partition},
     error::Result,
-    settings::Settings,
+    input::Log,
+    ports::ThisHost,
+    settings::{Settings, Topics},
 };
 
 #[derive(Clone)]
@@ -35,13 +29,13 @@ pub struct Kafka(Arc<Shared>);
 struct Shared {
     config: ClientConfig,
     group: String,
-    pool: String,
-    /// In the order of an order's life.
-    inputs: Vec<String>,
+    topics: Topics,
     /// Asks for metadata and offsets, and sees the ends of open transactions.
-    inspector: Detached<BaseConsumer<Complaints>>,
+    inspector: Detached<BaseConsumer<LastError>>,
     /// Sees only what a reader would.
-    stable_inspector: Detached<BaseConsumer<Complaints>>,
+    stable_inspector: Detached<BaseConsumer<LastError>>,
+    /// Commits offsets to the group, which nobody joins.
+    reporter: OnceLock<Option<Detached<BaseConsumer<LastError>>>>,
 }
 
 impl Kafka {
@@ -49,15 +43,19 @@ impl Kafka {
     pub fn new(settings: &Settings) -> Result<Self> {
         let config = client::config(&settings.kafka)?;
         let inspector =
-            |isolation| client::create(config.clone().set("isolation.level", isolation), Complaints::default());
+            |isolation| client::create(config.clone().set("isolation.level", isolation), LastError::default());
         Ok(Self(Arc::new(Shared {
             inspector: inspector("read_uncommitted")?,
             stable_inspector: inspector("read_committed")?,
             group: settings.kafka.group.clone(),
-            pool: settings.pool.clone(),
-            inputs: settings.topics.inputs().map(String::from).collect(),
+            reporter: OnceLock::new(),
+            topics: settings.topics.clone(),
             config,
         })))
+    }
+
+    pub fn log(&self) -> Log {
+        Log::new(Arc::new(self.clone()), Arc::new(ThisHost), &self.0.topics)
     }
 
     /// The brokers and the user's properties.

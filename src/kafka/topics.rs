@@ -2,73 +2,36 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use rdkafka::{
     Offset,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
-    consumer::{BaseConsumer, Consumer},
+    consumer::{BaseConsumer, CommitMode, Consumer},
     error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
 };
 
 use super::{
     Kafka,
-    client::{self, Complaints, Detached, classify},
-    describe, list, offsets_in,
+    client::{self, Detached, LastError, classify},
+    consumer::KafkaConsumer,
+    describe, list, list_of, offsets_in,
 };
 use crate::{
-    domain::{Offsets, Partition, Timestamp, TopicIds},
+    domain::{Hash, Offsets, Partition},
     error::{Error, Result, Server},
-    ports::Backoff,
+    ports::{self, Backoff, Input, Point},
     settings::Topics,
 };
 
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(2);
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for the largest allowed record and the headers that say what is wrong with it.
 const DEAD_LETTER_BYTES: &str = "2097152";
 
-/// A place in every partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Point {
-    Earliest,
-    /// After the last record, even one of an open transaction.
-    End,
-    /// After all that can be read now.
-    Stable,
-    /// The first record from that time on, or else `Stable`.
-    Time(Timestamp),
-}
-
-impl Kafka {
-    /// Fails if a topic does not exist.
-    pub async fn partitions(&self, topics: impl IntoIterator<Item = &str>) -> Result<Vec<Partition>> {
-        let mut partitions = Vec::new();
-        for topic in Vec::from_iter(topics) {
-            let missing = || Error::Uninitialised(Server::Kafka, format!("there is no topic {topic:?}"));
-            let count = self.partition_count(topic).await?.ok_or_else(missing)?;
-            partitions.extend((0..count).map(|number| Partition { topic: topic.into(), number }));
-        }
-        Ok(partitions)
-    }
-
-    /// As [`Kafka::partitions`], each with its topic's id.
-    pub async fn topic_ids(&self, topics: impl IntoIterator<Item = &str>) -> Result<TopicIds> {
-        let mut ids = TopicIds::new();
-        for topic in Vec::from_iter(topics) {
-            let (partitions, name) = (self.partitions([topic]).await?, topic.to_owned());
-            let ask = move |client: &BaseConsumer<_>| {
-                describe::topic_id(client.client(), &name, CALL_TIMEOUT).map_err(KafkaError::MetadataFetch)
-            };
-            let id = self.inspect(false, ask).await?;
-            ids.extend(partitions.into_iter().map(|partition| (partition, id)));
-        }
-        Ok(ids)
-    }
-
-    /// `None` if the brokers do not tell.
-    pub async fn cluster_id(&self) -> Result<Option<String>> {
-        self.inspect(false, |client| Ok(client.client().fetch_cluster_id(CALL_TIMEOUT))).await
-    }
-
+#[async_trait]
+impl Input for Kafka {
     async fn partition_count(&self, topic: &str) -> Result<Option<i32>> {
         let name = topic.to_owned();
         let described = self.inspect(false, move |client| {
@@ -82,7 +45,19 @@ impl Kafka {
         }
     }
 
-    pub async fn offsets(&self, partitions: &[Partition], point: Point) -> Result<Offsets> {
+    async fn topic_id(&self, topic: &str) -> Result<Option<Hash>> {
+        let name = topic.to_owned();
+        let ask = move |client: &BaseConsumer<_>| {
+            describe::topic_id(client.client(), &name, CALL_TIMEOUT).map_err(KafkaError::MetadataFetch)
+        };
+        self.inspect(false, ask).await
+    }
+
+    async fn cluster_id(&self) -> Result<Option<String>> {
+        self.inspect(false, |client| Ok(client.client().fetch_cluster_id(CALL_TIMEOUT))).await
+    }
+
+    async fn offsets(&self, partitions: &[Partition], point: Point) -> Result<Offsets> {
         let (stable, time) = match point {
             Point::Earliest => (false, Offset::Beginning),
             Point::End => (false, Offset::End),
@@ -98,11 +73,30 @@ impl Kafka {
         Ok(offsets)
     }
 
-    /// As [`Kafka::offsets`], for all the partitions that the topics have now.
-    pub async fn offsets_of(&self, topics: impl IntoIterator<Item = &str>, point: Point) -> Result<Offsets> {
-        self.offsets(&self.partitions(topics).await?, point).await
+    async fn report_to_group(&self, offsets: &Offsets) -> bool {
+        let (kafka, offsets) = (self.clone(), list_of(offsets));
+        let commit = tokio::task::spawn_blocking(move || {
+            let fixed = [("group.id", kafka.0.group.as_str()), ("enable.auto.commit", "false")];
+            let create = || client::create(&kafka.config_with(&[], &fixed), LastError::default()).ok();
+            let client = kafka.0.reporter.get_or_init(create).as_ref()?;
+            while client.poll(Duration::ZERO).is_some() {}
+            let committed = client.commit(&offsets, CommitMode::Sync);
+            committed.inspect_err(|error| tracing::debug!("kafka.group did not take the offsets: {error}")).ok()
+        });
+        matches!(tokio::time::timeout(COMMIT_TIMEOUT, commit).await, Ok(Ok(Some(()))))
     }
 
+    fn consumer(&self, towards: Point) -> Result<Box<dyn ports::Consumer>> {
+        Ok(Box::new(KafkaConsumer::new(self, towards)?))
+    }
+
+    fn spawn(&self, reading: BoxFuture<'static, ()>) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+        std::thread::spawn(move || runtime.expect("timers alone need nothing of the system").block_on(reading));
+    }
+}
+
+impl Kafka {
     async fn look_up(&self, partitions: &[Partition], stable: bool, time: Offset) -> Result<Offsets> {
         if partitions.is_empty() {
             return Ok(Offsets::new());
@@ -130,7 +124,7 @@ impl Kafka {
     pub(super) async fn inspect<T: Send + 'static>(
         &self,
         stable: bool,
-        call: impl FnOnce(&BaseConsumer<Complaints>) -> KafkaResult<T> + Send + 'static,
+        call: impl FnOnce(&BaseConsumer<LastError>) -> KafkaResult<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.0.clone();
         let blocking = tokio::task::spawn_blocking(move || {
@@ -162,7 +156,7 @@ impl Kafka {
             let topic = NewTopic::new(name, topics.partitions, TopicReplication::Fixed(topics.replication));
             if *name == topics.dead_letters { topic.set("max.message.bytes", DEAD_LETTER_BYTES) } else { topic }
         });
-        let admin: Detached<AdminClient<_>> = client::create(&self.config(), Complaints::default())?;
+        let admin: Detached<AdminClient<_>> = client::create(&self.config(), LastError::default())?;
         let options = AdminOptions::new().request_timeout(Some(CREATE_TIMEOUT)).operation_timeout(Some(CREATE_TIMEOUT));
         let answers = admin.create_topics(&Vec::from_iter(new), &options).await;
         for answer in answers.map_err(|error| admin.inner().context().explain(&error))? {
@@ -176,8 +170,8 @@ impl Kafka {
             }
         }
         let usable = async {
-            let mut backoff = Backoff::default();
-            while self.offsets_of(missing.iter().copied(), Point::End).await.is_err() {
+            let (log, mut backoff) = (self.log(), Backoff::default());
+            while log.offsets_of(missing.iter().copied(), Point::End).await.is_err() {
                 backoff.wait().await;
             }
         };

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use sqlx::{Column, Row, mysql::MySqlRow};
 
 use crate::{
-    domain::{Hash, Head, Item, Timestamp},
+    domain::{Hash, Head, Item, Level, Partition, Timestamp},
     error::Error,
 };
 
@@ -55,6 +55,14 @@ impl<'a> Columns<'a> {
 
     pub fn item(&mut self) -> Option<Item> {
         Some(Item { sku: self.parsed()?, location: self.parsed()? })
+    }
+
+    pub fn level(&mut self) -> Option<Level> {
+        Some(Level { on_hand: self.parsed()?, reserved: self.parsed()? })
+    }
+
+    pub fn partition(&mut self) -> Option<Partition> {
+        Some(Partition { topic: self.text()?.into(), number: self.parsed()? })
     }
 
     pub fn unreadable(&self) -> Error {

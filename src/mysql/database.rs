@@ -30,6 +30,8 @@ const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// For a statement that reads a whole table.
+pub(super) const SCAN_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 /// For a row or a table.
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(15);
 /// A server with no connection to spare is not asked for another within this time.

@@ -1,12 +1,14 @@
 //! What `init` does in MySQL.
 
 use super::{
-    Database, format, positions,
+    Database, format,
     sql::{NOW, sql},
+    store::checkpoints,
 };
 use crate::{
-    domain::{Hash, Progress, Timestamp},
+    domain::{Hash, Offsets, Timestamp},
     error::{Error, Result},
+    ports::Ages,
     settings::MysqlSettings,
 };
 
@@ -34,7 +36,13 @@ impl Setup {
     }
 
     /// Registers a pool and where it starts, at once. Returns false if there is one of that name already.
-    pub async fn register(&self, name: &str, start: Option<Timestamp>, at: &Progress) -> Result<bool> {
+    pub async fn register(
+        &self,
+        name: &str,
+        start: Option<Timestamp>,
+        at: &Offsets,
+        unread_for: &Ages,
+    ) -> Result<bool> {
         let (identity, first_hash) = (Hash::random(), Hash::random());
         let mut statements = sql!(
             "BEGIN; \
@@ -47,8 +55,8 @@ impl Setup {
             first_hash,
             NOW
         );
-        positions::add(&mut statements, sql!("LAST_INSERT_ID()"), &at.next);
-        positions::add_reads(&mut statements, sql!("LAST_INSERT_ID()"), at);
+        checkpoints::add(&mut statements, sql!("LAST_INSERT_ID()"), at);
+        checkpoints::add_reads(&mut statements, sql!("LAST_INSERT_ID()"), unread_for);
         match self.database.run(sql!("? COMMIT", statements)).await {
             Err(Error::Voided(_)) => Ok(false),
             done => done.map(|_| true),

@@ -102,7 +102,7 @@ impl Value for str {
     /// Doubling a quote is right in every `sql_mode`. No escape of a backslash is, so text with one, or
     /// with a zero byte, goes as hex.
     fn write(&self, out: &mut String) {
-        if self.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte == 0)) {
+        if self.contains('\\') || self.contains('\0') {
             out.push_str("_utf8mb4 ");
             self.as_bytes().write(out);
             out.push_str(" COLLATE utf8mb4_0900_bin");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Addition, Ledger,
+    Mysql,
     columns::Columns,
     facts::Fact,
     sql::{Fixed, List, Sql, sql},
@@ -11,6 +11,7 @@ use super::{
 use crate::{
     domain::{Entry, HashMap, HashSet, Id, Status, Timestamp},
     error::Result,
+    ports::Addition,
 };
 
 /// How many entries a row stands for.
@@ -50,8 +51,8 @@ impl Members {
     }
 }
 
-/// Marks the new entries in place of those that they supersede.
-pub fn move_marks(statements: &mut Sql, pool: u32, addition: &Addition) {
+/// Indexes the new entries in place of those that they supersede.
+pub fn move_index(statements: &mut Sql, pool: u32, addition: &Addition) {
     let Some(first) = addition.entries.first() else { return };
     let (old, passing): (Vec<u64>, Vec<u64>) = addition.superseded.iter().partition(|seq| **seq < first.seq);
     let passing = HashSet::from_iter(passing);
@@ -130,49 +131,35 @@ pub fn recount_holds(statements: &mut Sql, pool: u32) {
     );
 }
 
-/// Open holds whose deadline is before some time, a page at a time, the earliest first.
-pub struct DueHolds<'a> {
-    ledger: &'a Ledger,
-    before: Timestamp,
-    /// The deadline and block of the last row that was read.
-    after: (Timestamp, u64),
-}
-
-impl DueHolds<'_> {
-    /// Orders, each with its deadline.
-    pub async fn next(&mut self) -> Result<Option<Vec<(Id, Timestamp)>>> {
-        let (due, block) = self.after;
+impl Mysql {
+    /// The next open holds. `after` is the deadline and block of the last row that was read.
+    pub(super) async fn holds_after(
+        &self,
+        after: &mut (Timestamp, u64),
+        before: Timestamp,
+    ) -> Result<Option<Vec<(Id, Timestamp)>>> {
+        let (due, block) = *after;
         let query = sql!(
             "SELECT due_ms, block, members FROM stockd_statuses FORCE INDEX (by_due) WHERE pool_id = ? AND status = ? \
              AND (due_ms > ? OR due_ms = ? AND block > ?) AND due_ms < ? ORDER BY due_ms, block LIMIT ?",
-            self.ledger.pool,
+            self.pool,
             Status::Reserved,
             due,
             due,
             block,
-            self.before,
+            before,
             HOLDS_AT_ONCE
         );
         let mut holds = Vec::new();
-        for (due, members) in self.ledger.database.rows(query, |row| Some((row.time()?, Members::read(row)?))).await? {
+        for (due, members) in self.database.rows(query, |row| Some((row.time()?, Members::read(row)?))).await? {
             if holds.len() < HOLDS_AT_ONCE {
                 holds.extend(members.seqs().map(|seq| (seq, due)));
-                self.after = (due, members.block);
+                *after = (due, members.block);
             }
         }
-        let mut orders = self.ledger.order_ids(&Vec::from_iter(holds.iter().map(|(seq, _)| *seq))).await?;
+        let mut orders = self.order_ids(&Vec::from_iter(holds.iter().map(|(seq, _)| *seq))).await?;
         let page = holds.iter().filter_map(|(seq, due)| Some((orders.remove(seq)?, *due)));
         Ok((!holds.is_empty()).then(|| page.collect()))
-    }
-}
-
-impl Ledger {
-    pub async fn has_holds_due(&self, time: Timestamp) -> Result<bool> {
-        Ok(!self.marked(Status::Reserved, sql!("due_ms < ? LIMIT 1", time)).await?.is_empty())
-    }
-
-    pub fn holds_due(&self, before: Timestamp) -> DueHolds<'_> {
-        DueHolds { ledger: self, before, after: (Timestamp(i64::MIN), 0) }
     }
 
     /// The orders of those entries that are about one.
@@ -183,20 +170,7 @@ impl Ledger {
         Ok(self.database.rows(queries, |row| Some((row.parsed()?, row.parsed()?))).await?.into_iter().collect())
     }
 
-    /// The latest entries before `seq` of orders that have the status now, the latest first.
-    pub(super) async fn latest_with(&self, status: Status, seq: u64, limit: usize) -> Result<Vec<u64>> {
-        let any_due = if status.is_open() { sql!("TRUE") } else { sql!("due_ms = 0") };
-        // The first block's rows may all be too late, and the last block's may be cut short.
-        let rows = limit as u64 + 2 * BLOCK;
-        let which = sql!("? AND block <= ? ORDER BY block DESC LIMIT ?", any_due, seq / BLOCK, rows);
-        let mut seqs = self.marked(status, which).await?;
-        seqs.retain(|marked| *marked < seq);
-        seqs.sort_unstable_by(|a, b| b.cmp(a));
-        seqs.truncate(limit);
-        Ok(seqs)
-    }
-
-    async fn marked(&self, status: Status, which: Sql) -> Result<Vec<u64>> {
+    pub(super) async fn marked(&self, status: Status, which: Sql) -> Result<Vec<u64>> {
         let query = "SELECT block, members FROM stockd_statuses FORCE INDEX (by_due) \
                      WHERE pool_id = ? AND status = ? AND ?";
         let rows = self.database.rows(sql!(query, self.pool, status, which), Members::read).await?;

@@ -1,8 +1,9 @@
 //! Waiting between attempts. The `backoff` crate is unmaintained, so no other module uses it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder, backoff::Backoff as _};
+use tokio::time::Instant;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// A failure this long after the last one starts a new series.
@@ -19,6 +20,7 @@ impl Default for Backoff {
         let waits = ExponentialBackoffBuilder::new()
             .with_initial_interval(Duration::from_millis(5))
             .with_multiplier(2.0)
+            .with_randomization_factor(0.0)
             .with_max_interval(LONGEST_WAIT)
             .with_max_elapsed_time(None)
             .build();
@@ -31,7 +33,9 @@ impl Backoff {
         if self.last.elapsed() > FORGET_AFTER {
             self.waits.reset();
         }
-        tokio::time::sleep(self.waits.next_backoff().unwrap_or(LONGEST_WAIT)).await;
+        // Unlike the crate's own jitter, the thread's generator can be seeded.
+        let wait = self.waits.next_backoff().unwrap_or(LONGEST_WAIT).mul_f32(0.5 + fastrand::f32());
+        tokio::time::sleep(wait).await;
         self.last = Instant::now();
     }
 }

@@ -5,10 +5,12 @@
 
 use std::{io::Write, str::FromStr, time::Duration};
 
-use super::Caller;
-use crate::domain::{
-    Action, Amount, Cart, Change, ChangeEntry, Conflict, Decision, Effect, Entry, Event, Hash, Head, Id, Item, Level,
-    Line, Lines, Opaque, Order, OrderEntry, Outcome, Payment, Quantity, Shortage, Source, Step, Timestamp,
+use crate::{
+    domain::{
+        Action, Amount, Cart, Change, ChangeEntry, Conflict, Decision, Effect, Entry, Event, Hash, Head, Id, Item,
+        Level, Line, Lines, Opaque, Order, OrderEntry, Outcome, Payment, Quantity, Shortage, Source, Step, Timestamp,
+    },
+    ports::{Caller, JournalRecord},
 };
 
 const SEPARATOR: char = '\x1f';
@@ -21,17 +23,6 @@ pub struct Batch {
     events: Writer,
     recalled: Writer,
     sources: Writer,
-}
-
-/// The entries of one call, with the levels that they were decided on.
-#[derive(Debug)]
-pub struct JournalRecord {
-    pub epoch: u64,
-    pub previous: Head,
-    pub levels_read: Vec<(Item, Option<Level>)>,
-    pub entries: Vec<Entry>,
-    /// The `seq` of each entry that one of these replaces as its order's latest.
-    pub superseded: Vec<u64>,
 }
 
 impl Batch {

@@ -3,6 +3,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
+use async_trait::async_trait;
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ConnectionInfo, ErrorKind, RedisError, RedisResult, ServerErrorKind,
     TlsCertificates, TlsMode, Value,
@@ -14,6 +15,7 @@ use redis::{
 };
 
 use super::{
+    RunsLua,
     address::{Address, tcp_settings},
     script::Script,
 };
@@ -58,30 +60,6 @@ impl Connector {
 
     pub async fn command(&self, key: &str, command: &Cmd) -> Result<Value> {
         self.within_time(async { self.connection().await?.send(key, command).await }).await
-    }
-
-    /// A call that fails may still have run, and the cluster client may run one twice. The protocol allows both.
-    pub async fn evaluate(&self, script: &Script, key: &str, arguments: &[&[u8]]) -> Result<Value> {
-        let mut call = redis::cmd("EVALSHA");
-        call.arg(&script.sha).arg(1).arg(key).arg(arguments);
-        self.within_time(async {
-            let mut connection = self.connection().await?;
-            let unknown = |reply: &RedisResult<Value>| {
-                reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::Server(ServerErrorKind::NoScript))
-            };
-            let mut reply = connection.send(key, &call).await;
-            if unknown(&reply) {
-                connection.send(key, redis::cmd("SCRIPT").arg("LOAD").arg(script.source)).await?;
-                reply = connection.send(key, &call).await;
-            }
-            if unknown(&reply) {
-                // While the slot moves, the key is on a node that only a command with the key is sent on to.
-                reply =
-                    connection.send(key, redis::cmd("EVAL").arg(script.source).arg(1).arg(key).arg(arguments)).await;
-            }
-            reply
-        })
-        .await
     }
 
     async fn within_time(&self, call: impl Future<Output = RedisResult<Value>>) -> Result<Value> {
@@ -190,6 +168,36 @@ impl Connector {
         let mut nodes = self.address.nodes.clone();
         fastrand::shuffle(&mut nodes);
         nodes
+    }
+}
+
+#[async_trait]
+impl RunsLua for Connector {
+    async fn evaluate(&self, script: &'static Script, key: &str, arguments: &[&[u8]]) -> Result<Value> {
+        let mut call = redis::cmd("EVALSHA");
+        call.arg(&script.sha).arg(1).arg(key).arg(arguments);
+        self.within_time(async {
+            let mut connection = self.connection().await?;
+            let unknown = |reply: &RedisResult<Value>| {
+                reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::Server(ServerErrorKind::NoScript))
+            };
+            let mut reply = connection.send(key, &call).await;
+            if unknown(&reply) {
+                connection.send(key, redis::cmd("SCRIPT").arg("LOAD").arg(script.source)).await?;
+                reply = connection.send(key, &call).await;
+            }
+            if unknown(&reply) {
+                // While the slot moves, the key is on a node that only a command with the key is sent on to.
+                reply =
+                    connection.send(key, redis::cmd("EVAL").arg(script.source).arg(1).arg(key).arg(arguments)).await;
+            }
+            reply
+        })
+        .await
+    }
+
+    async fn unlink(&self, key: &str) -> Result<()> {
+        self.command(key, redis::cmd("UNLINK").arg(key)).await.map(drop)
     }
 }
 

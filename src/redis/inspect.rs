@@ -3,7 +3,7 @@
 use redis::{FromRedisValue, InfoDict, Value};
 use serde::Serialize;
 
-use super::{Redis, garbled, script};
+use super::{Redis, RunsLua, garbled, script};
 use crate::{domain::HashMap, error::Result};
 
 /// Every command that stockd or its scripts send, as an ACL rule names it, and a sample call.
@@ -42,6 +42,11 @@ pub struct Greeting {
 }
 
 impl Redis {
+    /// Runs a command on the server that holds the pool.
+    async fn command<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T> {
+        T::from_redis_value(self.connector.command(&self.key, command).await?).map_err(|_| garbled())
+    }
+
     /// The ACL rules that allow all that stockd does.
     pub fn acl_rules(&self) -> String {
         let (prefix, _identity) = self.key.rsplit_once(':').unwrap_or_default();

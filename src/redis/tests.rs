@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::domain::{
-    Action, Amount, Books, Cart, Change, Event, HashMap, HashSet, Id, Line, Lines, MAX_ON_HAND, Opaque, Payment,
+    Action, Amount, Books, Cart, Change, Event, HashMap, HashSet, Id, Item, Line, Lines, MAX_ON_HAND, Opaque, Payment,
     Quantity, Source, Step,
 };
 
@@ -92,16 +92,19 @@ fn event(random: &mut Rng) -> Event {
     Event { action, source }
 }
 
-/// The events, with all that `books` knows about them.
-fn batch(events: &[Event], books: &Books, seqs: &HashMap<Id, u64>) -> Batch {
-    let mut batch = Batch::default();
-    events.iter().for_each(|event| batch.add_event(event));
-    books.orders.iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
-    books.changes.values().for_each(|change| batch.add_change(change));
-    for item in books.items_of(&Vec::from_iter(events)) {
-        batch.add_level(item, books.levels.get(item).copied());
-    }
-    batch
+/// Gives Redis all that `books` knows about the events.
+async fn decide(
+    redis: &Redis,
+    caller: Caller,
+    events: &[Event],
+    books: &Books,
+    seqs: &HashMap<Id, u64>,
+) -> (Head, Vec<Outcome>) {
+    let (events, recalled) = (Vec::from_iter(events), Recalled { books: books.clone(), seqs: seqs.clone(), events: 0 });
+    let levels = books.items_of(&events).into_iter().map(|item| (item.clone(), books.levels.get(item).copied()));
+    let request = Request { after: None, events: &events, recalled: Some(&recalled), levels: levels.collect() };
+    let Reply::Done(decided) = redis.decide(caller, &request).await.unwrap() else { panic!("refused") };
+    decided
 }
 
 #[tokio::test]
@@ -115,7 +118,7 @@ async fn the_lua_decides_as_the_rust_rules_do() {
             // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
             caller.epoch += u64::from(random.u8(..3) == 0);
             let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
-            let (head, outcomes) = redis.decide(caller, None, &batch(&events, &books, &seqs)).await.unwrap().unwrap();
+            let (head, outcomes) = decide(&redis, caller, &events, &books, &seqs).await;
             let record = redis.journal(caller.head.seq).await.unwrap().records.pop();
             for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
                 assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
@@ -149,21 +152,22 @@ async fn the_lua_decides_as_the_rust_rules_do() {
 #[tokio::test]
 async fn the_script_refuses_what_could_be_wrong() {
     let (redis, start) = (connect(), Head { seq: 0, hash: Hash(1) });
-    let timeout =
-        batch(&[Action::Order("A1".parse().unwrap(), Step::Timeout).into()], &Books::default(), &HashMap::default());
-    let decide = async |epoch, head, after, batch| redis.decide(Caller { epoch, head }, after, batch).await.unwrap();
-    let (first, _) = decide(2, start, None, &timeout).await.unwrap();
+    let timeout = Event::from(Action::Order("A1".parse().unwrap(), Step::Timeout));
+    let decide = async |epoch, head, after, event: &Event| {
+        redis.decide(Caller { epoch, head }, &Request { after, events: &[event], ..Request::default() }).await.unwrap()
+    };
+    let Reply::Done((first, _)) = decide(2, start, None, &timeout).await else { panic!("refused") };
     let other = Head { hash: Hash(2), ..first };
 
-    assert!(matches!(decide(1, start, None, &timeout).await, Err(Refusal::Stale(_))));
-    assert!(matches!(decide(2, other, None, &timeout).await, Err(Refusal::Diverged)));
-    assert_eq!(decide(2, start, Some(other), &timeout).await, Err(Refusal::Unchained));
-    assert_eq!(decide(2, first, Some(first), &timeout).await, Ok((first, vec![Outcome::Repeat])));
+    assert!(matches!(decide(1, start, None, &timeout).await, Reply::Refused(Refusal::Stale(_))));
+    assert!(matches!(decide(2, other, None, &timeout).await, Reply::Refused(Refusal::Diverged)));
+    assert_eq!(decide(2, start, Some(other), &timeout).await, Reply::Refused(Refusal::Unchained));
+    assert_eq!(decide(2, first, Some(first), &timeout).await, Reply::Done((first, vec![Outcome::Repeat])));
     // MySQL has lost what Redis saw committed, so not even a new epoch may wipe that.
-    assert!(matches!(decide(3, start, None, &timeout).await, Err(Refusal::Stale(_))));
+    assert!(matches!(decide(3, start, None, &timeout).await, Reply::Refused(Refusal::Stale(_))));
 
-    let (mut no_level, change) = (Batch::default(), change(&mut Rng::with_seed(1)));
-    no_level.add_event(&Action::Change(change.clone()).into());
-    assert_eq!(decide(2, first, None, &no_level).await, Err(Refusal::Missing(vec![change.item])));
+    let change = change(&mut Rng::with_seed(1));
+    let no_level = Action::Change(change.clone()).into();
+    assert_eq!(decide(2, first, None, &no_level).await, Reply::Refused(Refusal::Missing(vec![change.item])));
     redis.discard().await.unwrap();
 }

@@ -3,21 +3,20 @@
 //! The timer waits until the payments in Kafka have been decided, which is safe but too late. This looks ahead at them
 //! instead: a hold has lapsed if it is due, and none of them is for its order.
 
-use std::{
-    borrow::Cow,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, time::Duration};
+
+use tokio::time::Instant;
 
 use super::{
     Worker,
-    batch::Batch,
     expire::{LOOK_EVERY, Sweep},
     payers::Lookahead,
 };
 use crate::{
     domain::{Action, Event, HashMap, Id, Item, Line, Shortage, Step, Timestamp},
-    engine::{Rehearsal, Ticket},
+    engine::{Preview, Ticket},
     error::Result,
+    input::Batch,
 };
 
 /// A pool that is less far behind than this is live, and the timer keeps up with it.
@@ -53,7 +52,7 @@ impl<'a> CatchUp<'a> {
     /// `earlier` covers the batches before it.
     pub async fn prepare<'b>(&mut self, batch: &'b Batch, earlier: Option<Ticket>) -> Result<Vec<Cow<'b, Event>>> {
         let unchanged = || Ok(batch.events.iter().map(Cow::Borrowed).collect());
-        if Timestamp::now().since(batch.behind_since) < BACKLOG_AGE {
+        if self.worker.engine.host.now().since(batch.behind_since) < BACKLOG_AGE {
             *self = Self::new(self.worker);
             return unchanged();
         }
@@ -66,7 +65,7 @@ impl<'a> CatchUp<'a> {
             let (Some(review), Some(lookahead)) = (&mut self.review, &self.lookahead) else { break };
             let events = review.backdate(batch, lookahead);
             let has_lapsed_orders = events.iter().any(|event| is_lapsed(event));
-            if has_lapsed_orders && self.worker.engine.ledger().timer().await?.paused_until.is_some() {
+            if has_lapsed_orders && self.worker.engine.store.timer().await?.paused_until.is_some() {
                 break;
             }
             if !review.would_refuse_protected_units(&events, earlier, self.worker).await? {
@@ -82,7 +81,7 @@ impl<'a> CatchUp<'a> {
 
     /// Whether an order may have waited for longer than its hold and the grace.
     fn has_old_orders(&self, batch: &Batch) -> bool {
-        let cutoff = Timestamp::now() - self.worker.settings.holds.grace;
+        let cutoff = self.worker.engine.host.now() - self.worker.settings.holds.grace;
         batch.arrivals().any(|(event, arrived_after)| {
             matches!(event.action, Action::Order(_, Step::Created { hold, .. }) if arrived_after + hold < cutoff)
         })
@@ -91,13 +90,13 @@ impl<'a> CatchUp<'a> {
     /// Ends the holds in the ledger that have lapsed, or counts their units if they may not end yet.
     async fn review(&mut self, has_old_orders: bool, earlier: Option<Ticket>) -> Result<()> {
         let worker = self.worker;
-        let (engine, ledger, holds) = (&worker.engine, worker.engine.ledger(), &worker.settings.holds);
+        let (engine, store, holds) = (&worker.engine, &worker.engine.store, &worker.settings.holds);
         // Under the grace, the earlier batches made lapsed holds that only the ledger will show.
         if let (Some(Review { protected: Some(_), .. }), Some(earlier)) = (self.review.take(), earlier) {
-            engine.settle(earlier).await?;
+            engine.commit(earlier).await?;
         }
-        let may_have_lapsed = has_old_orders || ledger.has_holds_due(engine.clock().await? - holds.grace).await?;
-        if !may_have_lapsed || ledger.timer().await?.paused_until.is_some() {
+        let may_have_lapsed = has_old_orders || store.has_holds_due(engine.clock().await? - holds.grace).await?;
+        if !may_have_lapsed || store.timer().await?.paused_until.is_some() {
             self.next_review = Instant::now() + LOOK_EVERY;
             return Ok(());
         }
@@ -107,14 +106,14 @@ impl<'a> CatchUp<'a> {
             None => Lookahead::start(worker).await?,
         };
         // The time comes first, so that whatever reached Kafka before it is read.
-        let (asked, now, local_now) = (Instant::now(), engine.clock().await?, Timestamp::now());
+        let (asked, now, local_now) = (Instant::now(), engine.clock().await?, engine.host.now());
         lookahead.read_on(worker).await?;
         let payers = &self.lookahead.insert(lookahead).payers;
-        let timer = ledger.saw_kafka(holds.recovery_grace, asked.elapsed()).await?;
+        let timer = store.saw_kafka(holds.recovery_grace, asked.elapsed()).await?;
 
         let mut protected = timer.recovery_grace_until.map(|_| Units::default());
         if let (Some(_), Some(earlier)) = (&protected, earlier) {
-            engine.settle(earlier).await?;
+            engine.commit(earlier).await?;
         }
         let mut sweep = Sweep::at(now, worker).await?;
         let mut due = sweep.start(worker);
@@ -166,11 +165,11 @@ impl Review {
             return Ok(false);
         }
         if let Some(earlier) = earlier {
-            worker.engine.settle(earlier).await?;
+            worker.engine.commit(earlier).await?;
         }
-        let rehearsed = Rehearsal::default().decide(worker.engine.ledger(), &events).await?;
+        let previewed = Preview::default().decide(&worker.engine, &events).await?;
         let mut more = Units::default();
-        for (event, (_, decision)) in events.iter().zip(&rehearsed) {
+        for (event, (_, decision)) in events.iter().zip(&previewed) {
             let Some(entry) = decision.as_ref().and_then(|decision| decision.order()) else { continue };
             let is_covered = |Shortage { line, available }: &Shortage| {
                 available + protected.of(&line.item) + more.of(&line.item) >= line.quantity.get()
@@ -203,7 +202,7 @@ impl Units {
     /// Adds what ending the orders' holds would free.
     async fn add_orders(&mut self, orders: Vec<Id>, sweep: &Sweep, worker: &Worker) -> Result<()> {
         let timeouts = Vec::from_iter(orders.into_iter().map(|order| sweep.timeout(order)));
-        let ended = Rehearsal::default().decide(worker.engine.ledger(), &Vec::from_iter(&timeouts)).await?;
+        let ended = Preview::default().decide(&worker.engine, &Vec::from_iter(&timeouts)).await?;
         ended
             .iter()
             .filter_map(|(_, decision)| decision.as_ref()?.order())

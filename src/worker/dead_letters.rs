@@ -1,17 +1,15 @@
 //! Sets bad records aside in MySQL, and sends them on from there, so that the sale never waits for their topic.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Worker;
 use crate::{
     domain::DeadLetter,
     error::{Error, Result},
-    kafka::DeadLetterSender,
+    output::DeadLetterSender,
 };
 
 /// A flood of bad records must not flood the log.
@@ -45,13 +43,13 @@ impl<'a> DeadLetters<'a> {
             let (topic, cause) = (record.source.topic.as_str(), &cause.message);
             tracing::info!(topic, cause, "setting bad records aside; `stockd dlq list` shows them all");
         }
-        self.worker.engine.ledger().add_dead_letters(letters).await
+        self.worker.engine.store.add_dead_letters(letters).await
     }
 }
 
 /// After `consumed`, it ends once no letter waits, or an attempt fails.
 pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result<()> {
-    let sender = worker.kafka.dead_letter_sender(&worker.settings.topics.dead_letters);
+    let sender = DeadLetterSender::new(worker.output.clone(), &worker.settings.topics.dead_letters);
     let mut forwarder = Forwarder { worker: &worker, sender, delivered: Vec::new(), is_refused: false };
     let job = worker.health.job("sending dead letters");
     loop {
@@ -68,25 +66,25 @@ pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result
 impl Forwarder<'_> {
     /// What Kafka refuses is noted for `status`. It is no outage, as the rest of the work goes on.
     async fn send_all(&mut self) -> Result<()> {
-        let Worker { engine, kafka, settings, metrics, .. } = self.worker;
-        let (ledger, topic) = (engine.ledger(), settings.topics.dead_letters.as_str());
+        let Worker { engine, log, settings, .. } = self.worker;
+        let (store, topic) = (&engine.store, settings.topics.dead_letters.as_str());
         self.note_delivered().await?;
         loop {
-            let page = ledger.unsent_letters().await?;
+            let page = store.unsent_letters().await?;
             if page.is_empty() {
                 return Ok(());
             }
             let mut sent = Vec::from_iter(page.iter().map(|kept| (kept.id, kept.letter.cause.code)));
             let mut left = Vec::from_iter(page.into_iter().map(|kept| (kept.id, kept.letter)));
             // A producer would wait half a minute for a missing topic to appear.
-            let outcome = match kafka.partitions([topic]).await {
+            let outcome = match log.partitions([topic]).await {
                 Ok(_) => self.sender.send(&mut left).await,
                 Err(error) => Err(error),
             };
             sent.retain(|(id, _)| left.binary_search_by_key(id, |(id, _)| *id).is_err());
             for (id, code) in sent {
                 self.delivered.push(id);
-                metrics.dead_letters.add(code.into(), 1);
+                engine.metrics.dead_letters.add(code.into(), 1);
             }
             let was_refused = std::mem::replace(&mut self.is_refused, outcome.is_err());
             self.note_delivered().await?;
@@ -94,14 +92,14 @@ impl Forwarder<'_> {
                 if !was_refused && !matches!(error, Error::Outage(..)) {
                     tracing::warn!("dead letters wait in MySQL until {topic} takes them: {error}");
                 }
-                return ledger.note_refusal(*first, &error.to_string()).await;
+                return store.note_refusal(*first, &error.to_string()).await;
             }
         }
     }
 
     async fn note_delivered(&mut self) -> Result<()> {
         if !self.delivered.is_empty() {
-            self.worker.engine.ledger().note_sent(&self.delivered).await?;
+            self.worker.engine.store.note_sent(&self.delivered).await?;
             self.delivered.clear();
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! Ends holds whose time is up, but only once every payment that may have come in time has been decided.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use tokio::time::Instant;
 
 use super::{Worker, payers::Payers};
 use crate::{
     domain::{Action, Event, Id, Offsets, Step, Timestamp, reached},
     error::Result,
-    kafka::Point,
-    mysql::DueHolds,
+    ports::{Pages, Point},
 };
 
 pub const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -48,24 +50,24 @@ pub async fn run(worker: &Worker) -> Result<()> {
 impl Watermark {
     /// `None` if no hold is due, or if the timer is not running.
     pub async fn note(worker: &Worker) -> Result<Option<Self>> {
-        let (ledger, settings) = (worker.engine.ledger(), &worker.settings);
+        let (store, settings) = (&worker.engine.store, &worker.settings);
         // The time comes first, so that whatever reached Kafka before it lies before the ends.
         let (asked, now) = (Instant::now(), worker.engine.clock().await?);
-        if !ledger.has_holds_due(now - settings.holds.grace).await? {
+        if !store.has_holds_due(now - settings.holds.grace).await? {
             return Ok(None);
         }
-        let handled = ledger.positions().await?.next;
-        let ends = worker.kafka.offsets_of(settings.topics.orders(), Point::End).await?;
+        let handled = store.checkpoints().await?.next;
+        let ends = worker.log.offsets_of(settings.topics.orders(), Point::End).await?;
         // A log that was cut short would seem to be read to its end. The reader is about to stop the pool.
         if ends.iter().any(|(partition, end)| handled.get(partition) > Some(end)) {
             return Ok(None);
         }
-        let timer = ledger.saw_kafka(settings.holds.recovery_grace, asked.elapsed()).await?;
+        let timer = store.saw_kafka(settings.holds.recovery_grace, asked.elapsed()).await?;
         Ok(timer.is_running().then_some(Self { now, ends }))
     }
 
     pub async fn is_reached(&self, worker: &Worker) -> Result<bool> {
-        Ok(reached(&worker.engine.ledger().positions().await?.next, &self.ends))
+        Ok(reached(&worker.engine.store.checkpoints().await?.next, &self.ends))
     }
 
     /// Returns how long to rest.
@@ -91,13 +93,13 @@ impl Sweep {
         deadline < self.cutoff && (deadline < self.letters_cutoff || !self.letters.contains(order))
     }
 
-    pub fn start<'a>(&self, worker: &'a Worker) -> DueHolds<'a> {
-        worker.engine.ledger().holds_due(self.cutoff)
+    pub fn start<'a>(&self, worker: &'a Worker) -> Pages<'a, (Id, Timestamp)> {
+        worker.engine.store.holds_due(self.cutoff)
     }
 
     /// The next of the orders whose holds are due.
-    pub async fn next(&mut self, holds: &mut DueHolds<'_>) -> Result<Option<Vec<Id>>> {
-        let (started, page) = (Instant::now(), holds.next().await?);
+    pub async fn next(&mut self, holds: &mut Pages<'_, (Id, Timestamp)>) -> Result<Option<Vec<Id>>> {
+        let (started, page) = (Instant::now(), holds.try_next().await?);
         self.search += started.elapsed();
         let due = |(order, deadline)| self.is_due(&order, deadline).then_some(order);
         Ok(page.map(|page| page.into_iter().filter_map(due).collect()))
@@ -109,10 +111,9 @@ impl Sweep {
 
     /// Ends their holds, unless the timer has been paused meanwhile.
     pub async fn expire(&self, orders: Vec<Id>, worker: &Worker) -> Result<()> {
-        if orders.is_empty() || worker.engine.ledger().timer().await?.paused_until.is_some() {
+        if orders.is_empty() || worker.engine.store.timer().await?.paused_until.is_some() {
             return Ok(());
         }
-        worker.trust_ledger().await?;
         worker.engine.submit(&Vec::from_iter(orders.into_iter().map(|order| self.timeout(order)))).await.map(drop)
     }
 

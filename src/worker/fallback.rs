@@ -1,15 +1,14 @@
 //! Watches Redis, and moves the pool's decisions to MySQL and back.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
 
 use super::Worker;
 use crate::{
     domain::Head,
     error::{Result, Server},
-    mysql::{Mode, PoolState},
+    ports::{Mode, PoolState},
     worker::Job,
 };
 
@@ -20,12 +19,12 @@ struct Watch<'a> {
     job: &'a Job<'a>,
     healthy_since: Option<Instant>,
     /// Redis's head at the last tick, if MySQL did not have it.
-    unsettled: Option<Head>,
+    uncommitted: Option<Head>,
 }
 
 pub async fn watch_redis(worker: Arc<Worker>) -> Result<()> {
     let job = worker.health.job("watching Redis");
-    let mut watch = Watch { worker: &worker, job: &job, healthy_since: None, unsettled: None };
+    let mut watch = Watch { worker: &worker, job: &job, healthy_since: None, uncommitted: None };
     loop {
         job.note(watch.tick().await)?;
         tokio::time::sleep(TICK_EVERY).await;
@@ -45,17 +44,16 @@ impl Watch<'_> {
         match engine.tick(&state).await {
             Ok(chain) => {
                 health.answered(Server::Redis);
-                let previous = std::mem::replace(&mut self.unsettled, chain.map(|chain| chain.head));
-                self.unsettled.take_if(|head| head.seq <= state.head().seq);
+                let previous = std::mem::replace(&mut self.uncommitted, chain.map(|chain| chain.head));
+                self.uncommitted.take_if(|head| head.seq <= state.head.seq);
                 // Its decider may be dead, and the decision should not wait for the next one to become true.
-                if let Some(head) = self.unsettled.filter(|head| previous == Some(*head)) {
-                    self.worker.trust_ledger().await?;
-                    engine.settle_head(state.epoch, head).await?;
+                if let Some(head) = self.uncommitted.filter(|head| previous == Some(*head)) {
+                    engine.commit_head(state.epoch, head).await?;
                 }
                 self.consider_returning(&state).await
             }
             Err(error) if error.server() == Some(Server::Redis) => {
-                self.job.bear(error)?;
+                self.job.tolerate(error)?;
                 self.consider_falling_back(&state).await
             }
             Err(error) => Err(error),
@@ -65,7 +63,7 @@ impl Watch<'_> {
     async fn consider_falling_back(&mut self, state: &PoolState) -> Result<()> {
         let Worker { engine, settings, .. } = self.worker;
         self.healthy_since = None;
-        engine.ledger().note_redis_failure().await?;
+        engine.store.note_redis_failure().await?;
         let due =
             settings.fallback.after.zip(engine.redis_failing_for()).is_some_and(|(after, failing)| failing >= after);
         if due && state.mode == Mode::Redis && engine.switch(Mode::Mysql).await? {
@@ -79,7 +77,7 @@ impl Watch<'_> {
         let (engine, needed) = (&self.worker.engine, self.worker.settings.fallback.return_after);
         if self.healthy_since.get_or_insert_with(Instant::now).elapsed() >= needed
             && state.mode == Mode::Mysql
-            && engine.ledger().redis_healthy_for().await? >= needed
+            && engine.store.redis_healthy_for().await? >= needed
             && engine.switch(Mode::Redis).await?
         {
             tracing::info!("deciding in Redis again");

@@ -5,12 +5,14 @@
 use std::{
     mem::{Discriminant, discriminant},
     sync::Mutex,
-    time::{Duration, Instant},
+    time::Duration,
 };
+
+use tokio::time::Instant;
 
 use crate::{
     error::{Error, Result, Server},
-    ports::Backoff,
+    ports::{Backoff, Trouble, TroubleKind},
 };
 
 /// A server that answers its probe is well only once no job has complained for this long.
@@ -41,24 +43,6 @@ struct Streak {
 enum Subject {
     Server(Server),
     Job(&'static str),
-}
-
-/// Failures that have lasted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trouble {
-    pub kind: TroubleKind,
-    /// A server's name, or a job's.
-    pub subject: String,
-    pub cause: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum TroubleKind {
-    Outage,
-    Lock,
-    /// Neither of those, so perhaps a bug.
-    Fault,
 }
 
 impl Health {
@@ -109,7 +93,7 @@ impl Health {
 
 impl Job<'_> {
     /// Notes an error that another attempt may cure, and hands back any other.
-    pub fn bear(&self, error: Error) -> Result<()> {
+    pub fn tolerate(&self, error: Error) -> Result<()> {
         let subject = match (error.server(), &error) {
             (Some(server), _) => Subject::Server(server),
             (None, Error::Busy(_) | Error::Unexpected(_) | Error::Voided(_)) => Subject::Job(self.name),
@@ -141,7 +125,7 @@ impl Job<'_> {
                 self.worked();
                 Ok(Some(value))
             }
-            Err(error) => self.bear(error).map(|()| None),
+            Err(error) => self.tolerate(error).map(|()| None),
         }
     }
 
@@ -204,11 +188,11 @@ mod tests {
         ] {
             let health = Health::default();
             let job = health.job("deciding");
-            job.bear(error.clone()).unwrap();
+            job.tolerate(error.clone()).unwrap();
             age(&health, LASTING);
             assert_eq!(health.troubles().is_empty(), kind == TroubleKind::Fault, "one failure: {error}");
 
-            job.bear(error.clone()).unwrap();
+            job.tolerate(error.clone()).unwrap();
             job.goes_on();
             health.job("publishing").worked();
             assert_eq!(health.troubles(), [Trouble { kind, subject: "deciding".into(), cause: error.to_string() }]);
@@ -219,14 +203,14 @@ mod tests {
     }
 
     #[test]
-    fn an_outage_outlasts_the_job_that_met_it_and_a_stop_is_not_borne() {
+    fn an_outage_outlasts_the_job_that_met_it_and_a_stop_is_not_tolerated() {
         let health = Health::default();
-        health.job("deciding").bear(Server::Redis.outage("gone")).unwrap();
+        health.job("deciding").tolerate(Server::Redis.outage("gone")).unwrap();
         health.answered(Server::Redis);
         assert_eq!(health.failing_for(Duration::ZERO), [Server::Redis]);
         age(&health, QUIET);
         health.answered(Server::Redis);
         assert_eq!(health.outages(), []);
-        assert!(health.job("deciding").bear(Error::Stopped("lost".into())).is_err());
+        assert!(health.job("deciding").tolerate(Error::Stopped("lost".into())).is_err());
     }
 }

@@ -9,15 +9,15 @@ use crate::{
     domain::{Timestamp, reached},
     error::Result,
     input::loss,
-    kafka::Point,
+    ports::Point,
 };
 
 pub async fn shut_down_when_idle(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
-    let Worker { engine, kafka, settings, health, .. } = &*worker;
+    let Worker { engine, log, settings, health, .. } = &*worker;
     let job = health.job("waiting to be idle");
     let started = job.retrying(|| engine.state()).await?.now;
-    // In a log that was replaced, the positions may be at its end by chance.
-    job.retrying(|| loss::check(engine.ledger(), kafka, &settings.topics)).await?;
+    // In a log that was replaced, the checkpoints may be at its end by chance.
+    job.retrying(|| loss::check(&*engine.store, log, &settings.topics)).await?;
     while !job.retrying(|| is_idle(&worker, started)).await? {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
@@ -28,9 +28,9 @@ pub async fn shut_down_when_idle(worker: Arc<Worker>, shutdown: CancellationToke
 /// Whether the pool's workers have handled all input, ended the holds that are due, published every result, and sent
 /// the dead letters or had them refused since `started`.
 async fn is_idle(worker: &Worker, started: Timestamp) -> Result<bool> {
-    let ledger = worker.engine.ledger();
-    let ends = worker.kafka.offsets_of(worker.settings.topics.inputs(), Point::Stable).await?;
-    if !reached(&ledger.positions().await?.next, &ends) {
+    let store = &worker.engine.store;
+    let ends = worker.log.offsets_of(worker.settings.topics.inputs(), Point::Stable).await?;
+    if !reached(&store.checkpoints().await?.next, &ends) {
         return Ok(false);
     }
     if let Some(watermark) = Watermark::note(worker).await?
@@ -38,6 +38,6 @@ async fn is_idle(worker: &Worker, started: Timestamp) -> Result<bool> {
     {
         watermark.expire(worker).await?;
     }
-    let has_tried = ledger.first_unsent().await?.is_none_or(|letter| letter.refused_at >= Some(started));
-    Ok(has_tried && worker.engine.state().await?.head().seq <= ledger.published().await?)
+    let has_tried = store.first_unsent().await?.is_none_or(|letter| letter.refused_at >= Some(started));
+    Ok(has_tried && worker.engine.state().await?.head.seq <= store.published().await?)
 }

@@ -41,7 +41,7 @@ enum Holder {
 pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()> {
     let lease = Lease {
         worker: &worker,
-        holder: Hash::random(),
+        holder: worker.engine.host.random(),
         publisher: Arc::new(Publisher::new(worker.clone())),
         renewing: worker.health.job("renewing the lease"),
         reading: worker.health.job("reading events"),
@@ -51,9 +51,9 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken) -> Result<()>
         match lease.renew().await? {
             Holder::This { published } => {
                 let led = lease.lead(published, &shutdown).await;
-                worker.metrics.leading.set(0);
+                worker.engine.metrics.leading.set(0);
                 is_announced = false;
-                led.or_else(|error| lease.reading.bear(error))?;
+                led.or_else(|error| lease.reading.tolerate(error))?;
                 // Whatever ended its work, the others get the first chance to go on with it.
                 lease.claim(Duration::ZERO, Duration::ZERO).await?;
                 shutdown.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await;
@@ -82,22 +82,22 @@ impl Lease<'_> {
     }
 
     async fn claim(&self, length: Duration, vacant: Duration) -> Result<Holder> {
-        let claimed = self.worker.engine.ledger().claim_lease(self.holder, length, vacant, self.publisher.published());
+        let claimed = self.worker.engine.store.claim_lease(self.holder, length, vacant, self.publisher.published());
         let holder = claimed.await.map(|own| own.map_or(Holder::Another, |published| Holder::This { published }));
         Ok(self.renewing.note(holder)?.unwrap_or(Holder::Unknown))
     }
 
     /// Returns when the work is finished, or another worker has the lease.
     async fn lead(&self, published: u64, shutdown: &CancellationToken) -> Result<()> {
-        self.worker.engine.ledger().start_read_times().await?;
-        self.worker.metrics.leading.set(1);
+        self.worker.engine.store.date_unread_partitions().await?;
+        self.worker.engine.metrics.leading.set(1);
         tracing::info!("leading the pool");
 
         let (mut tasks, consumed) = (Tasks::default(), CancellationToken::new());
         tasks.work.spawn(consume::run(self.worker.clone(), shutdown.clone(), consumed.clone()));
         tasks.work.spawn(self.publisher.clone().run(published, consumed.clone()));
         tasks.work.spawn(dead_letters::forward(self.worker.clone(), consumed));
-        tasks.duties.spawn(self.publisher.clone().keep_marks());
+        tasks.duties.spawn(self.publisher.clone().keep_checkpoints());
         tasks.duties.spawn(reconcile::run(self.worker.clone()));
         loop {
             if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {

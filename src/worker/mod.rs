@@ -1,6 +1,5 @@
 //! `stockd run`. Every worker watches the servers. The one that leads does the pool's work, and the rest stand by.
 
-mod batch;
 mod catch_up;
 mod consume;
 mod dead_letters;
@@ -17,16 +16,15 @@ mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
-pub use health::{Health, Job, Trouble, TroubleKind};
+pub use health::{Health, Job};
 use tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    engine::{Engine, Metrics, verify},
+    engine::Engine,
     error::{Error, Result, Server},
-    input::Decoder,
-    kafka::{Kafka, Point},
-    ports::Backoff,
+    input::{Decoder, Log},
+    ports::{Backoff, Output, Point, Ports, TroubleKind},
     settings::Settings,
 };
 
@@ -35,38 +33,39 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 const REPORT_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Worker {
-    pub settings: Settings,
     pub engine: Engine,
-    pub kafka: Kafka,
-    pub health: Arc<Health>,
-    pub metrics: Arc<Metrics>,
+    settings: Settings,
+    log: Log,
+    output: Arc<dyn Output>,
     decoder: Arc<Decoder>,
-    /// The count of MySQL's failures when the ledger was last compared with the result topic.
-    witnessed: tokio::sync::Mutex<Option<u64>>,
+    health: Arc<Health>,
 }
 
 impl Worker {
     /// Waits for MySQL and Kafka for as long as it takes, but fails at once if one refuses access or is not set up.
-    pub async fn start(settings: &Settings, health: Arc<Health>) -> Result<Arc<Self>> {
-        let (decoder, kafka) = (Arc::new(Decoder::new(settings)?), Kafka::new(settings)?);
-        let metrics = Arc::<Metrics>::default();
+    pub async fn start<F>(settings: &Settings, health: Arc<Health>, connect: impl Fn() -> F) -> Result<Arc<Self>>
+    where
+        F: Future<Output = Result<Ports>>,
+    {
+        let decoder = Arc::new(Decoder::new(settings)?);
         let attempt = || async {
-            let engine = Engine::open(settings, metrics.clone()).await?;
+            let Ports { store, decider, input, output, host } = connect().await?;
+            let log = Log::new(input, host.clone(), &settings.topics);
+            let mut engine = Engine::open(store, decider, host).await?;
             engine.state().await?;
-            if let Err(denied @ Error::Denied(..)) = engine.redis().peek().await {
+            if let Err(denied @ Error::Denied(..)) = engine.decider.peek().await {
                 return Err(denied);
             }
             // Dead letters can wait for their topic.
-            kafka.partitions(settings.topics.all().filter(|topic| *topic != settings.topics.dead_letters)).await?;
-            let (settings, kafka, health, metrics) = (settings.clone(), kafka.clone(), health.clone(), metrics.clone());
-            let (decoder, witnessed) = (decoder.clone(), None.into());
-            let worker = Self { settings, engine, kafka, health, metrics, decoder, witnessed };
-            worker.trust_ledger().await.map(|()| Arc::new(worker))
+            log.partitions(settings.topics.all().filter(|topic| *topic != settings.topics.dead_letters)).await?;
+            engine.keep_verified(log.clone(), settings).await?;
+            let (settings, decoder, health) = (settings.clone(), decoder.clone(), health.clone());
+            Ok(Arc::new(Self { engine, settings, log, output, decoder, health }))
         };
         let (job, mut backoff) = (health.job("starting"), Backoff::default());
         loop {
             match attempt().await {
-                Err(error) if !matches!(error, Error::Denied(..) | Error::Uninitialised(..)) => job.bear(error)?,
+                Err(error) if !matches!(error, Error::Denied(..) | Error::Uninitialised(..)) => job.tolerate(error)?,
                 started => return started,
             }
             backoff.wait().await;
@@ -90,30 +89,19 @@ impl Worker {
             tracing::warn!("leaving work in flight; the next worker will do it");
         };
         tokio::select! {
-            finished = tasks.finish() => finished,
-            () = abandon => Ok(()),
-        }
-    }
-
-    /// Nothing is decided on a MySQL that was out of contact until the result topic has vouched for it.
-    async fn trust_ledger(&self) -> Result<()> {
-        let mut witnessed = self.witnessed.lock().await;
-        let failures = self.engine.ledger().failures();
-        if *witnessed != Some(failures) {
-            self.engine.state().await?;
-            verify::check(&self.settings, &self.kafka, self.engine.ledger()).await?;
-            *witnessed = Some(failures);
-        }
-        Ok(())
+        biased;
+                   finished = tasks.finish() => finished,
+                   () = abandon => Ok(()),
+               }
     }
 
     /// librdkafka waits out an outage in silence, so this is what notices one.
     async fn watch_kafka(self: Arc<Self>) -> Result<()> {
         let probe = || async {
-            self.kafka.offsets_of(self.settings.topics.inputs(), Point::End).await?;
+            self.log.offsets_of(self.settings.topics.inputs(), Point::End).await?;
             self.health.answered(Server::Kafka);
-            if self.metrics.leading.get() == 1 {
-                self.engine.ledger().saw_kafka(self.settings.holds.recovery_grace, Duration::ZERO).await?;
+            if self.engine.metrics.leading.get() == 1 {
+                self.engine.store.saw_kafka(self.settings.holds.recovery_grace, Duration::ZERO).await?;
             }
             Ok(())
         };
@@ -128,9 +116,9 @@ impl Worker {
         loop {
             tokio::time::sleep(REPORT_EVERY).await;
             let mut troubles = self.health.troubles();
-            troubles.retain(|trouble| trouble.kind != TroubleKind::Outage || self.metrics.leading.get() == 1);
+            troubles.retain(|trouble| trouble.kind != TroubleKind::Outage || self.engine.metrics.leading.get() == 1);
             if !troubles.is_empty()
-                && let Err(error) = self.engine.ledger().report_troubles(&troubles, 4 * REPORT_EVERY).await
+                && let Err(error) = self.engine.store.report_troubles(&troubles, 4 * REPORT_EVERY).await
             {
                 tracing::debug!("could not report what is failing: {error}");
             }

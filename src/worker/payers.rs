@@ -1,13 +1,15 @@
 //! Orders whose payment may have come, but has not been decided: it waits in Kafka, or is a dead letter.
 
 use fastbloom::BloomFilter;
-use foldhash::quality::RandomState;
+use foldhash::quality::FixedState;
+use futures_util::TryStreamExt;
 
 use super::Worker;
 use crate::{
     domain::{Id, Offsets},
     error::Result,
-    kafka::{Point, Scan},
+    input::Scan,
+    ports::Point,
 };
 
 /// This makes about one order in ten thousand million pass for a payer, and one in a thousand at ten million payers.
@@ -18,7 +20,7 @@ const HASHES: u32 = 16;
 const NEWCOMERS: usize = 200_000;
 
 /// A set in bounded memory. It may hold an order that was never added, which only keeps a hold for longer.
-pub struct Payers(BloomFilter<RandomState>);
+pub struct Payers(BloomFilter<FixedState>);
 
 /// The payers among the records that workers have yet to handle.
 pub struct Lookahead {
@@ -28,9 +30,13 @@ pub struct Lookahead {
 }
 
 impl Payers {
-    fn with_room_for(count: usize) -> Self {
+    fn with_room_for(count: usize, worker: &Worker) -> Self {
         let bits = (count.max(1000) * BITS_EACH).min(MAX_BITS);
-        Self(BloomFilter::with_num_bits(bits).hasher(RandomState::default()).hashes(HASHES))
+        Self(
+            BloomFilter::with_num_bits(bits)
+                .hasher(FixedState::with_seed(worker.engine.host.random().0 as u64))
+                .hashes(HASHES),
+        )
     }
 
     pub fn contains(&self, order: &Id) -> bool {
@@ -39,9 +45,9 @@ impl Payers {
 
     pub async fn in_dead_letters(worker: &Worker) -> Result<Self> {
         let topics = Vec::from_iter(worker.settings.topics.payments());
-        let mut letters = worker.engine.ledger().letters_of_orders(&topics).await?;
-        let mut payers = Self::with_room_for(letters.remaining());
-        while let Some(page) = letters.next().await? {
+        let (mut letters, count) = worker.engine.store.letters_of_orders(&topics).await?;
+        let mut payers = Self::with_room_for(count, worker);
+        while let Some(page) = letters.try_next().await? {
             let letters = page.iter().map(|kept| &kept.letter);
             let named =
                 letters.filter_map(|letter| worker.decoder.payer(&letter.record, letter.cause.order_id.as_ref()));
@@ -59,20 +65,20 @@ impl Payers {
 }
 
 impl Lookahead {
-    /// Reads the backlog once. It starts from MySQL's positions, as what is in flight may yet be voided.
+    /// Reads the backlog once. It starts from MySQL's checkpoints, as what is in flight may yet be voided.
     pub async fn start(worker: &Worker) -> Result<Self> {
-        let handled = worker.engine.ledger().positions().await?.next;
-        let ends = worker.kafka.offsets_of(worker.settings.topics.payments(), Point::Stable).await?;
+        let handled = worker.engine.store.checkpoints().await?.next;
+        let ends = worker.log.offsets_of(worker.settings.topics.payments(), Point::Stable).await?;
         let from: Offsets = ends.keys().map(|at| (at.clone(), handled.get(at).copied().unwrap_or(0))).collect();
         let waiting: u64 = ends.iter().map(|(partition, end)| end.abs_diff(from[partition])).sum();
-        let mut payers = Payers::with_room_for(waiting as usize + NEWCOMERS);
-        payers.add_all(&mut worker.kafka.scan(&from, &ends)?, worker).await?;
-        Ok(Self { payers, tail: worker.kafka.tail(&ends)? })
+        let mut payers = Payers::with_room_for(waiting as usize + NEWCOMERS, worker);
+        payers.add_all(&mut worker.log.scan(&from, &ends)?, worker).await?;
+        Ok(Self { payers, tail: worker.log.tail(&ends)? })
     }
 
     /// Afterwards it knows of all that had reached Kafka when this was called.
     pub async fn read_on(&mut self, worker: &Worker) -> Result<()> {
-        self.tail.extend_to(worker.kafka.offsets_of(worker.settings.topics.payments(), Point::End).await?);
+        self.tail.extend_to(worker.log.offsets_of(worker.settings.topics.payments(), Point::End).await?);
         self.payers.add_all(&mut self.tail, worker).await
     }
 }

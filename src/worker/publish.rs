@@ -2,17 +2,18 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tokio::sync::broadcast;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Worker;
 use crate::{
-    domain::{Entry, Head, Timestamp},
+    domain::{Entry, Head},
     error::Result,
-    kafka::Point,
+    output::ResultSender,
     worker::Job,
 };
 
@@ -20,7 +21,7 @@ use crate::{
 const POLL_BUSY: Duration = Duration::from_millis(5);
 const POLL_IDLE: Duration = Duration::from_millis(50);
 const BUSY_FOR: Duration = Duration::from_secs(2);
-const MARK_EVERY: Duration = Duration::from_secs(1);
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
 type Entries = Arc<Vec<Entry>>;
 
@@ -52,16 +53,16 @@ impl Publisher {
     pub async fn run(self: Arc<Self>, seq: u64, consumed: CancellationToken) -> Result<()> {
         let job = self.worker.health.job("publishing");
         job.retrying(|| self.publish(seq, &consumed, &job)).await?;
-        job.note(self.mark().await).map(drop)
+        job.note(self.worker.engine.checkpoint_results().await).map(drop)
     }
 
     async fn publish(&self, seq: u64, consumed: &CancellationToken, job: &Job<'_>) -> Result<()> {
-        let Worker { engine, kafka, settings, metrics, .. } = &*self.worker;
-        let mut sender = kafka.result_sender(&settings.topics.results)?;
+        let Worker { engine, output, settings, .. } = &*self.worker;
+        let mut sender = ResultSender::new(&**output, &settings.topics.results, &settings.pool)?;
         let mut feed = Feed { worker: &self.worker, commits: engine.commits(), held: None, last_read: None };
         let (mut seq, mut end) = (self.published().map_or(seq, |head| head.seq.max(seq)), None);
         loop {
-            if consumed.is_cancelled() && seq >= *end.get_or_insert(engine.ledger().known().head().seq) {
+            if consumed.is_cancelled() && seq >= *end.get_or_insert(engine.known().seq()) {
                 return Ok(());
             }
             let runs = feed.after(seq).await?;
@@ -74,48 +75,38 @@ impl Publisher {
             job.worked();
             *self.published.lock().unwrap() = Some(last);
 
-            let now = Timestamp::now();
+            let now = engine.host.now();
             for sent in entries().filter_map(|entry| entry.source.as_ref()?.timestamp) {
-                metrics.event_to_result.observe(now.since(sent).as_secs_f64());
+                engine.metrics.event_to_result.observe(now.since(sent).as_secs_f64());
             }
-            metrics.results_published.inc_by(last.seq - seq);
+            engine.metrics.results_published.inc_by(last.seq - seq);
             seq = last.seq;
         }
     }
 
-    pub async fn keep_marks(self: Arc<Self>) -> Result<()> {
-        let mut marked = None;
+    pub async fn keep_checkpoints(self: Arc<Self>) -> Result<()> {
+        let mut saved = None;
         loop {
-            tokio::time::sleep(MARK_EVERY).await;
+            tokio::time::sleep(CHECKPOINT_EVERY).await;
             let published = self.published();
-            if marked != published {
-                self.worker.health.job("marking results").retrying(|| self.mark()).await?;
-                marked = published;
+            if saved != published {
+                self.worker.health.job("marking results").retrying(|| self.worker.engine.checkpoint_results()).await?;
+                saved = published;
             }
         }
-    }
-
-    /// Notes that all results now on the topic are in the ledger: see [`crate::engine::verify`].
-    async fn mark(&self) -> Result<()> {
-        let Worker { engine, kafka, settings, .. } = &*self.worker;
-        let ids = kafka.topic_ids([settings.topics.results.as_str()]).await?;
-        let ends = kafka.offsets(&Vec::from_iter(ids.keys().cloned()), Point::End).await?;
-        let state = engine.state().await?;
-        self.worker.trust_ledger().await?;
-        engine.ledger().mark_results(&ends, &ids, state.committed).await
     }
 }
 
 impl Feed<'_> {
     /// Runs of entries that together continue from `seq`, or from earlier. There may be none yet.
     async fn after(&mut self, seq: u64) -> Result<Vec<Entries>> {
-        let ledger = self.worker.engine.ledger();
-        if self.held.is_none() && self.commits.is_empty() && ledger.known().head().seq <= seq {
+        let engine = &self.worker.engine;
+        if self.held.is_none() && self.commits.is_empty() && engine.known().seq() <= seq {
             let busy = self.last_read.is_some_and(|time| time.elapsed() < BUSY_FOR);
             let own = tokio::time::timeout(if busy { POLL_BUSY } else { POLL_IDLE }, self.commits.recv()).await;
             self.held = own.ok().and_then(Result::ok);
             if self.held.is_none() {
-                self.worker.engine.own_commit_ended().await;
+                engine.own_commit_ended().await;
             }
         }
 
@@ -133,11 +124,9 @@ impl Feed<'_> {
             }
         }
         if runs.is_empty() {
-            // Past the head, MySQL would step over every row of a commit under way.
-            let last = until.min(self.worker.engine.state().await?.head().seq);
-            if next <= last {
-                self.worker.trust_ledger().await?;
-                runs.push(Arc::new(ledger.entries(next..=last).await?));
+            let entries = engine.committed_entries(next, until).await?;
+            if !entries.is_empty() {
+                runs.push(Arc::new(entries));
                 self.last_read = Some(Instant::now());
             }
         }

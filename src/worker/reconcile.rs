@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Worker;
 use crate::{
+    engine::{Comparison, Finding},
     error::Result,
-    ops::reconcile::{Comparison, Finding},
 };
 
 pub async fn run(worker: Arc<Worker>) -> Result<()> {
@@ -18,7 +18,6 @@ pub async fn run(worker: Arc<Worker>) -> Result<()> {
 }
 
 async fn check(worker: &Worker) -> Result<()> {
-    worker.trust_ledger().await?;
     let comparison = Comparison::of(&worker.engine).await?;
     if let Some(first) = comparison.drifts.first().map(Finding::from) {
         tracing::warn!(differences = comparison.drifts.len(), "Redis differs from MySQL, and is discarded: {first}");

@@ -1,23 +1,23 @@
-//! Handles the input from given positions on. Deciding runs ahead of acknowledging, so that many batches share a commit.
+//! Handles the input from given checkpoints on. Deciding runs ahead of acknowledging, so that many batches share a commit.
 //!
 //! A batch is kept until it is acknowledged. After any failure, all that are kept are decided again, in order.
 
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, batch::Batch, catch_up::CatchUp, dead_letters::DeadLetters};
+use super::{Worker, catch_up::CatchUp, dead_letters::DeadLetters};
 use crate::{
     domain::{Outcome, Progress},
-    engine::Ticket,
+    engine::{Committed, Metrics, Ticket},
     error::{Error, Result},
-    kafka::Reader,
-    mysql::Committed,
+    input::{Batch, Reader},
     ports::Backoff,
     worker::Job,
 };
@@ -50,7 +50,7 @@ impl<'a> Session<'a> {
     /// Ends once `finish` is cancelled and the work in flight is done, or when the reader fails.
     pub async fn run(worker: &'a Worker, from: &Progress, finish: &'a CancellationToken) -> Result<()> {
         let decoder = worker.decoder.clone();
-        let mut reader = worker.kafka.follow(from, move |fetched| Batch::decode(&decoder, fetched))?;
+        let mut reader = worker.log.follow(from, move |fetched| Batch::decode(&decoder, fetched))?;
         let mut dead_letters = DeadLetters::new(worker);
         tracing::info!(partitions = from.next.len(), "reading partitions");
 
@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
         loop {
             match session.pipeline(&mut reader, &mut catch_up, &mut dead_letters).await {
                 Ok(reader_failure) => return reader_failure.map_or(Ok(()), Err),
-                Err(error) => session.job.bear(error)?,
+                Err(error) => session.job.tolerate(error)?,
             }
             if finish.run_until_cancelled(backoff.wait()).await.is_none() {
                 return Ok(());
@@ -102,7 +102,6 @@ impl<'a> Session<'a> {
             let events = Vec::from_iter(prepared.iter().map(|event| &**event));
             let mut outcomes = Vec::with_capacity(events.len());
             while outcomes.len() < events.len() {
-                self.worker.trust_ledger().await?;
                 let part = self.worker.engine.decide(&events[outcomes.len()..], ticket).await?;
                 outcomes.extend(part.outcomes);
                 ticket = Some(part.ticket);
@@ -126,16 +125,16 @@ impl<'a> Session<'a> {
         mut decided: mpsc::Receiver<Decided>,
         dead_letters: &mut DeadLetters<'_>,
     ) -> Result<()> {
-        let Worker { engine, metrics, .. } = self.worker;
+        let engine = &self.worker.engine;
         let mut waiting = Vec::new();
         while decided.recv_many(&mut waiting, MAX_AHEAD).await > 0 {
             let committed = match waiting.last().and_then(|last| last.ticket) {
-                Some(ticket) => engine.settle(ticket).await?,
-                None => engine.ledger().known(),
+                Some(ticket) => engine.commit(ticket).await?,
+                None => engine.known(),
             };
             for Decided { batch, outcomes, .. } in waiting.drain(..) {
                 dead_letters.store(&batch.dead_letters(&outcomes)).await?;
-                batch.count(&outcomes, metrics);
+                count(&batch, &outcomes, &engine.metrics);
                 self.unacknowledged.lock().unwrap().pop_front();
                 *self.acknowledged.lock().unwrap() = Some((batch, committed));
             }
@@ -144,7 +143,7 @@ impl<'a> Session<'a> {
     }
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
-        let ledger = self.worker.engine.ledger();
+        let engine = &self.worker.engine;
         let (mut saved, mut times_due) = (Progress::default(), Instant::now());
         let before = self.acknowledged.lock().unwrap().clone();
         loop {
@@ -154,11 +153,15 @@ impl<'a> Session<'a> {
                 if saved.next != batch.progress.next {
                     let mut landmarks = batch.progress.landmarks.clone();
                     landmarks.retain(|partition, landmark| saved.landmarks.get(partition) != Some(landmark));
-                    ledger.advance(&batch.progress.next, &landmarks, committed).await?;
+                    engine.acknowledge(&batch.progress.next, &landmarks, committed).await?;
                     saved = batch.progress.clone();
                 }
                 if is_last || Instant::now() >= times_due {
-                    ledger.note_read_times(&batch.progress).await?;
+                    let (now, read_at) = (engine.host.now(), batch.progress.read_at.iter());
+                    engine
+                        .store
+                        .note_unread_for(&read_at.map(|(partition, at)| (partition.clone(), now.since(*at))).collect())
+                        .await?;
                     times_due = Instant::now() + READ_TIMES_EVERY;
                 }
                 // Only a batch that has come all the way since the last failure shows that it is cured.
@@ -170,5 +173,17 @@ impl<'a> Session<'a> {
                 return Ok(());
             }
         }
+    }
+}
+
+fn count(batch: &Batch, outcomes: &[Outcome], metrics: &Metrics) {
+    let count = |wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count();
+    let (entries, repeats) = (count(Outcome::Entry(())), count(Outcome::Repeat));
+    metrics.events.add("entry", entries);
+    metrics.events.add("repeat", repeats);
+    metrics.events.add("skipped", batch.skipped);
+    metrics.events.add("dead_letter", batch.invalid.len() + outcomes.len() - entries - repeats);
+    if !outcomes.is_empty() {
+        metrics.batch_events.observe(outcomes.len() as f64);
     }
 }

@@ -7,13 +7,10 @@ use serde_json::json;
 
 use super::{Filters, list};
 use crate::{
-    cli::{
-        open,
-        terminal::{self, say},
-    },
+    cli::terminal::{self, say},
     error::Error,
     mysql::{LetterFilter, LetterState},
-    ops::replay::Causes,
+    ops::{Pool, replay::Causes},
     settings::Settings,
 };
 
@@ -37,15 +34,15 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if filter.state != LetterState::Open {
         return Err(Error::Setup("only open dead letters can be acknowledged; leave out --state".into()).into());
     }
-    let engine = open(settings).await?;
-    let mut pages = engine.ledger().letter_causes(&filter).await?;
+    let pool = Pool::open(settings).await?;
+    let mut pages = pool.reports().letter_causes(&filter).await?;
     let mut causes = Causes::default();
     let spinner = terminal::progress(if args.execute { "acknowledging" } else { "reading" }, None);
     while let Some(page) = pages.next().await? {
         list::add(&mut causes, &page);
         if args.execute {
             let ids: Vec<u64> = page.iter().map(|letter| letter.id).collect();
-            engine.ledger().close_letters(&ids, LetterState::Acknowledged).await?;
+            pool.mysql.close_letters(&ids, LetterState::Acknowledged).await?;
         }
     }
     drop(spinner);

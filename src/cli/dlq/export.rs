@@ -9,9 +9,10 @@ use anyhow::Result;
 
 use super::Filters;
 use crate::{
-    cli::{open, terminal},
-    mysql::{KeptLetter, LetterFilter},
-    ops::replay::Exported,
+    cli::terminal,
+    mysql::LetterFilter,
+    ops::{Pool, replay::Exported},
+    ports::KeptLetter,
     settings::Settings,
 };
 
@@ -30,8 +31,8 @@ pub struct Args {
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let filter = LetterFilter::try_from(args.filters)?;
-    let engine = open(settings).await?;
-    let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
+    let pool = Pool::open(settings).await?;
+    let mut pages = pool.reports().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
     let bar = (!io::stdout().is_terminal()).then(|| terminal::progress("exporting", Some(pages.remaining() as u64)));
     while let Some(page) = pages.next().await? {
         for KeptLetter { id, time, letter } in &page {

@@ -7,12 +7,10 @@ use serde_json::json;
 
 use super::Filters;
 use crate::{
-    cli::{
-        open,
-        terminal::{self, Table, or_dash, say},
-    },
-    mysql::{KeptLetter, LetterFilter},
-    ops::replay::Causes,
+    cli::terminal::{self, Table, or_dash, say},
+    mysql::LetterFilter,
+    ops::{Pool, replay::Causes},
+    ports::KeptLetter,
     settings::Settings,
 };
 
@@ -37,8 +35,8 @@ pub struct Args {
 
 pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let filter = LetterFilter::try_from(args.filters)?;
-    let engine = open(settings).await?;
-    let mut pages = engine.ledger().letter_causes(&filter).await?;
+    let pool = Pool::open(settings).await?;
+    let mut pages = pool.reports().letter_causes(&filter).await?;
     let (mut causes, mut shown) = (Causes::default(), Vec::new());
     let spinner = terminal::progress("reading", None);
     while let Some(page) = pages.next().await? {

@@ -29,9 +29,9 @@ pub struct Args {
 
 pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Result<ExitCode> {
     let (filter, decoder) = (LetterFilter::try_from(filters)?, Decoder::new(settings)?);
-    let engine = deciding.open(settings).await?;
-    let mut replay = deciding.start(&engine);
-    let mut pages = engine.ledger().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
+    let pool = deciding.open(settings).await?;
+    let mut replay = deciding.start(&pool);
+    let mut pages = pool.reports().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
     let bar = terminal::progress("redriving", Some(pages.remaining() as u64));
     while let Some(page) = pages.next().await? {
         bar.inc(page.len() as u64);

@@ -21,7 +21,7 @@ const NAMED_ITEMS: u64 = 50;
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display, EnumCount, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Fate {
+pub enum Verdict {
     Created,
     Changed,
     Unchanged,
@@ -31,7 +31,7 @@ pub enum Fate {
     Conflicting,
 }
 
-impl Fate {
+impl Verdict {
     fn words(self) -> String {
         self.to_string().replace('_', " ")
     }
@@ -40,42 +40,42 @@ impl Fate {
 pub struct Report {
     dry_run: bool,
     json: bool,
-    totals: [u64; Fate::COUNT],
+    totals: [u64; Verdict::COUNT],
     notable: u64,
 }
 
 impl Report {
     pub fn new(dry_run: bool, json: bool) -> Self {
-        Self { dry_run, json, totals: [0; Fate::COUNT], notable: 0 }
+        Self { dry_run, json, totals: [0; Verdict::COUNT], notable: 0 }
     }
 
-    pub fn add<'a>(&mut self, batch: impl Iterator<Item = (&'a Count, (Fate, Option<i64>))>) -> io::Result<()> {
+    pub fn add<'a>(&mut self, batch: impl Iterator<Item = (&'a Count, (Verdict, Option<i64>))>) -> io::Result<()> {
         let mut table = Table::new(&[">row", "sku", "location", ">in stockd", ">in file", "outcome"]);
-        for (Count { row, item, on_hand }, (fate, before)) in batch {
-            self.totals[fate as usize] += 1;
-            if !self.is_notable(fate) {
+        for (Count { row, item, on_hand }, (verdict, before)) in batch {
+            self.totals[verdict as usize] += 1;
+            if !self.is_notable(verdict) {
                 continue;
             }
             self.notable += 1;
             if self.json {
                 let item = json!({
                     "row": row, "sku": item.sku, "location": item.location,
-                    "before": before, "on_hand": on_hand, "outcome": fate,
+                    "before": before, "on_hand": on_hand, "outcome": verdict,
                 });
                 write!(io::stdout(), "{}{item}", if self.notable == 1 { r#"{"items":["# } else { "," })?;
             } else if self.dry_run || self.notable <= NAMED_ITEMS {
-                table.row(&[row, &item.sku, &item.location, &or_dash(before), on_hand, &fate.words()]);
+                table.row(&[row, &item.sku, &item.location, &or_dash(before), on_hand, &verdict.words()]);
             }
         }
         table.print()
     }
 
     /// A dry run is about differences, and a real one about what it did not do.
-    fn is_notable(&self, fate: Fate) -> bool {
-        match fate {
-            Fate::Created | Fate::Changed => self.dry_run,
-            Fate::Unchanged | Fate::AlreadyApplied => false,
-            Fate::LeftAlone | Fate::Conflicting => true,
+    fn is_notable(&self, verdict: Verdict) -> bool {
+        match verdict {
+            Verdict::Created | Verdict::Changed => self.dry_run,
+            Verdict::Unchanged | Verdict::AlreadyApplied => false,
+            Verdict::LeftAlone | Verdict::Conflicting => true,
         }
     }
 
@@ -85,18 +85,20 @@ impl Report {
         } else {
             self.print_summary(id)?;
         }
-        Ok(if self.total(Fate::Conflicting) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if self.total(Verdict::Conflicting) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     fn print_json(&self, id: &Id) -> io::Result<()> {
         let start = if self.notable == 0 { r#"{"items":["# } else { "" };
-        let totals: String = Fate::VARIANTS.iter().map(|&fate| format!(r#","{fate}":{}"#, self.total(fate))).collect();
+        let totals: String =
+            Verdict::VARIANTS.iter().map(|&verdict| format!(r#","{verdict}":{}"#, self.total(verdict))).collect();
         say!(r#"{start}],"id":{},"dry_run":{}{totals}}}"#, json!(id), self.dry_run)
     }
 
     fn print_summary(&self, id: &Id) -> io::Result<()> {
-        let totals = Fate::VARIANTS.iter().filter(|&&fate| self.total(fate) > 0);
-        let totals: Vec<String> = totals.map(|&fate| format!("{} {}", self.total(fate), fate.words())).collect();
+        let totals = Verdict::VARIANTS.iter().filter(|&&verdict| self.total(verdict) > 0);
+        let totals: Vec<String> =
+            totals.map(|&verdict| format!("{} {}", self.total(verdict), verdict.words())).collect();
         let totals = if totals.is_empty() { "no rows".into() } else { totals.join(", ") };
         if self.dry_run {
             say!("Dry run: {totals}. Nothing was written.")?;
@@ -106,16 +108,16 @@ impl Report {
             }
             say!("{id}: {totals}.")?;
         }
-        if self.total(Fate::LeftAlone) > 0 {
+        if self.total(Verdict::LeftAlone) > 0 {
             say!("Items that already exist are left alone; --overwrite sets them.")?;
         }
-        if self.total(Fate::Conflicting) > 0 {
+        if self.total(Verdict::Conflicting) > 0 {
             say!("This id has already set the conflicting items to other counts; import them without --id.")?;
         }
         Ok(())
     }
 
-    fn total(&self, fate: Fate) -> u64 {
-        self.totals[fate as usize]
+    fn total(&self, verdict: Verdict) -> u64 {
+        self.totals[verdict as usize]
     }
 }

@@ -17,8 +17,9 @@ use crate::{
     },
     error::Error,
     input::Decoder,
-    kafka::{Kafka, Point},
+    kafka::Kafka,
     ops::replay::{Candidate, EventFile, OffsetRange, Tally, Window},
+    ports::Point,
     settings::Settings,
 };
 
@@ -64,8 +65,8 @@ async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Setti
     }
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = EventFile::open(path, decoder, args.topics.first().map(String::as_str)).with_context(unreadable)?;
-    let engine = args.deciding.open(settings).await?;
-    let mut replay = args.deciding.start(&engine);
+    let pool = args.deciding.open(settings).await?;
+    let mut replay = args.deciding.start(&pool);
     let spinner = terminal::progress("replaying", None);
     while let Some(batch) = file.next_batch().with_context(unreadable)? {
         replay.batch(batch).await?;
@@ -83,20 +84,20 @@ async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Setti
 }
 
 async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Result<ExitCode> {
-    let (engine, kafka) = (args.deciding.open(settings).await?, Kafka::new(settings)?);
-    let mut replay = args.deciding.start(&engine);
+    let (pool, log) = (args.deciding.open(settings).await?, Kafka::new(settings)?.log());
+    let mut replay = args.deciding.start(&pool);
     let is_chosen = |topic: &&str| args.topics.is_empty() || args.topics.iter().any(|chosen| chosen == topic);
     let topics: Vec<&str> = settings.topics.inputs().filter(is_chosen).collect();
     let window = match args.period.from {
         Some(from) => {
             let to = args.period.to.map_or(Point::End, When::point);
-            Window::by_time(&kafka, engine.ledger(), &topics, from.point(), to).await?
+            Window::by_time(&log, &*pool.mysql, &topics, from.point(), to).await?
         }
-        None => Window::by_offsets(&kafka, engine.ledger(), &args.offsets).await?,
+        None => Window::by_offsets(&log, &*pool.mysql, &args.offsets).await?,
     };
 
     let (bar, (from, to)) = (terminal::progress("replaying", Some(window.size())), window.bounds());
-    let mut scan = kafka.scan(&from, &to)?;
+    let mut scan = log.scan(&from, &to)?;
     while let Some(records) = scan.next().await? {
         replay.batch(records.iter().map(|record| Candidate::of_record(record, decoder)).collect()).await?;
         bar.inc(records.len() as u64);

@@ -9,7 +9,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::when::When;
-use crate::{domain::Timestamp, engine::Engine, error::Error, ops::replay::Replay, settings::Settings};
+use crate::{
+    domain::Timestamp,
+    error::Error,
+    ops::{Pool, replay::Replay},
+    settings::Settings,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,13 +47,13 @@ pub struct Deciding {
 
 impl Deciding {
     /// Even a preview refuses a stopped pool: its ledger may lack entries, and would pass their events off as new.
-    pub async fn open(&self, settings: &Settings) -> Result<Engine, Error> {
-        let engine = if self.execute { super::open_to_write(settings).await? } else { super::open(settings).await? };
-        engine.state().await.map(|_| engine)
+    pub async fn open(&self, settings: &Settings) -> Result<Pool, Error> {
+        let pool = if self.execute { Pool::open_to_write(settings).await? } else { Pool::open(settings).await? };
+        pool.engine.state().await.map(|_| pool)
     }
 
-    pub fn start<'a>(&self, engine: &'a Engine) -> Replay<'a> {
-        Replay::new(engine, self.execute, self.allow_stock_set)
+    pub fn start<'a>(&self, pool: &'a Pool) -> Replay<'a> {
+        Replay::new(pool, self.execute, self.allow_stock_set)
     }
 }
 

@@ -8,15 +8,14 @@ use serde::Serialize;
 
 use super::Period;
 use crate::{
-    cli::{
-        open,
-        terminal::{self, Table, say},
-    },
+    cli::terminal::{self, Table, say},
     domain::{Entry, Id, Timestamp},
     error::Error,
-    kafka::{Kafka, ResultSender},
-    mysql::Ledger,
-    ops::replay::Span,
+    kafka::Kafka,
+    mysql::Mysql,
+    ops::{Pool, replay::Span},
+    output::ResultSender,
+    ports::{Coordination, Ledger},
     settings::{Settings, Topics},
 };
 
@@ -60,8 +59,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if *topic != settings.topics.results && settings.topics.all().any(|own| own == topic) {
         return Err(Error::Setup(format!("--topic {topic:?} is for events or dead letters; choose another")).into());
     }
-    let engine = open(settings).await?;
-    let ledger = engine.ledger();
+    let pool = Pool::open(settings).await?;
+    let ledger = &*pool.mysql;
     let histories = histories(ledger, &args.orders).await?;
     let mut resend = Resend {
         sender: sender(&args, topic, settings).await?,
@@ -69,7 +68,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         report: Report { executed: args.execute, topic: topic.clone(), ..Report::default() },
     };
 
-    let end = ledger.state().await?.head().seq + 1;
+    let end = pool.engine.state_even_if_stopped().await?.head.seq + 1;
     let times = from.unwrap_or(Timestamp(i64::MIN))..to.unwrap_or(Timestamp(i64::MAX));
     let mut seqs = match (args.seq, from) {
         (Some(Span { first, last }), _) => first.unsigned_abs().max(1)..end.min(last.unsigned_abs() + 1),
@@ -97,10 +96,10 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 }
 
 /// The orders' entries, by `seq`.
-async fn histories(ledger: &Ledger, orders: &[Id]) -> Result<Vec<Entry>> {
+async fn histories(ledger: &Mysql, orders: &[Id]) -> Result<Vec<Entry>> {
     let mut entries = BTreeMap::new();
     for order in orders {
-        let history = ledger.history(order).await?;
+        let history = ledger.reports().history(order).await?;
         ensure!(!history.is_empty(), "there is no order {:?}", order.as_str());
         entries.extend(history.into_iter().map(|entry| (entry.seq, entry)));
     }
@@ -110,7 +109,7 @@ async fn histories(ledger: &Ledger, orders: &[Id]) -> Result<Vec<Entry>> {
 /// `None` for a preview, which checks the topic all the same.
 async fn sender(args: &Args, topic: &str, settings: &Settings) -> Result<Option<ResultSender>> {
     let kafka = Kafka::new(settings)?;
-    match kafka.partitions([topic]).await {
+    match kafka.log().partitions([topic]).await {
         Err(Error::Uninitialised(..)) if args.create_topic && args.execute => {
             drop(kafka.create_missing([topic], &settings.topics).await?)
         }
@@ -120,16 +119,16 @@ async fn sender(args: &Args, topic: &str, settings: &Settings) -> Result<Option<
         }
         found => drop(found?),
     }
-    Ok(args.execute.then(|| kafka.result_sender(topic)).transpose()?)
+    Ok(args.execute.then(|| ResultSender::new(&kafka, topic, &settings.pool)).transpose()?)
 }
 
 /// Entries before `end` among which are all that were decided within `times`.
-async fn seqs_around(ledger: &Ledger, times: &Range<Timestamp>, margin: Duration, end: u64) -> Result<Range<u64>> {
+async fn seqs_around(ledger: &Mysql, times: &Range<Timestamp>, margin: Duration, end: u64) -> Result<Range<u64>> {
     Ok(search(ledger, times.start - margin, end).await?..search(ledger, times.end + margin, end).await?)
 }
 
 /// A `seq` at which the entries' times reach `time`, or `end`.
-async fn search(ledger: &Ledger, time: Timestamp, end: u64) -> Result<u64> {
+async fn search(ledger: &Mysql, time: Timestamp, end: u64) -> Result<u64> {
     let (mut low, mut high) = (1, end);
     while low < high {
         let middle = low.midpoint(high);
@@ -167,13 +166,13 @@ struct Report {
     topic: String,
     results: u64,
     types: BTreeMap<&'static str, u64>,
-    first: Option<Mark>,
-    last: Option<Mark>,
+    first: Option<Bound>,
+    last: Option<Bound>,
     left_to_workers: usize,
 }
 
 #[derive(Clone, Copy, Serialize)]
-struct Mark {
+struct Bound {
     seq: u64,
     decided_at: Timestamp,
 }
@@ -182,7 +181,7 @@ impl Report {
     fn add(&mut self, entry: &Entry) {
         self.results += 1;
         *self.types.entry(entry.decision.kind()).or_default() += 1;
-        self.last = Some(Mark { seq: entry.seq, decided_at: entry.decided_at });
+        self.last = Some(Bound { seq: entry.seq, decided_at: entry.decided_at });
         self.first = self.first.or(self.last);
     }
 

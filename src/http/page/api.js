@@ -1,7 +1,7 @@
 // The worker's JSON. Addresses are relative, so that the page also works under a proxy's prefix.
 
 /**
- * @typedef {{count: number, more: boolean, oldest_seconds: number | null}} Pile
+ * @typedef {{count: number, more: boolean, oldest_seconds: number | null}} Queue
  * @typedef {{severity: "attention" | "down", subject: string, message: string}} Problem
  * @typedef {{at_ms: number, entries: number | null, lag: number | null}} Sample
  *
@@ -19,10 +19,10 @@
  * @property {number} [entries]
  * @property {number} [open_holds]
  * @property {{paused_until: string | null, recovery_grace_until: string | null}} [expiry]
- * @property {Pile} [overdue_holds]
- * @property {Pile} [unpublished]
- * @property {Pile} [awaiting_order]
- * @property {Pile} [open_dead_letters]
+ * @property {Queue} [overdue_holds]
+ * @property {Queue} [unpublished]
+ * @property {Queue} [awaiting_order]
+ * @property {Queue} [open_dead_letters]
  *
  * @typedef {{sku: string, location: string, reserved: number, sold: number, available: number}} Stock
  * @typedef {{low: Stock[], sold_out: Stock[]}} Scarce

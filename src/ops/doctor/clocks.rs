@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Report;
-use crate::{domain::Timestamp, error::Result, mysql::MysqlProbe, redis::Redis};
+use crate::{domain::Timestamp, error::Result, mysql::MysqlProbe, ports::Decider, redis::Redis};
 
 /// Clocks that NTP keeps are far closer than this.
 const DRIFT_MS: u64 = 1000;

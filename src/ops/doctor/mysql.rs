@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use super::{Report, mebibytes, version_numbers};
 use crate::{
     error::{Error, Result},
-    mysql::{Clash, Ledger, MysqlProbe, Variables},
+    mysql::{Clash, Mysql, MysqlProbe, Variables},
     settings::Settings,
 };
 
@@ -94,8 +94,8 @@ fn set(variable: &str, value: impl Display) -> String {
 
 async fn pool(report: &mut Report, settings: &Settings) -> Result<()> {
     let read = async {
-        let ledger = Ledger::open(settings).await?;
-        Ok((ledger.overview().await?, ledger.clashes(settings).await?))
+        let mysql = Mysql::open(settings).await?;
+        Ok((mysql.reports().overview().await?, mysql.reports().clashes(settings).await?))
     };
     match read.await {
         Ok((overview, clashes)) => {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::spool::Spool;
 use crate::{
     domain::{Decision, Effect, Entry, Hash, HashMap, HashSet, Head, Id, Status},
-    mysql::{Ledger, Version},
+    ports::{Store, Version},
 };
 
 /// An entry that does not follow from the order's last surviving one.
@@ -52,10 +52,10 @@ impl Finder {
     }
 
     /// The breaks, in `seq` order.
-    pub async fn finish(mut self, ledger: &Ledger) -> Result<Vec<Break>> {
+    pub async fn finish(mut self, store: &dyn Store) -> Result<Vec<Break>> {
         self.found.extend(self.waiting.into_values());
         for suspects in self.found.chunks_mut(2000) {
-            let histories = ledger.versions(&suspects.iter().map(|suspect| &suspect.order).collect::<Vec<_>>()).await?;
+            let histories = store.versions(&suspects.iter().map(|suspect| &suspect.order).collect::<Vec<_>>()).await?;
             for suspect in suspects {
                 let known = histories.get(&suspect.order).into_iter().flatten().copied().chain(suspect.survivor);
                 suspect.survivor =
@@ -65,7 +65,7 @@ impl Finder {
         self.found.retain(Break::is_real);
         self.found.sort_unstable_by_key(|found| found.proof.seq);
         if !self.found.is_empty() {
-            self.made_good.extend(ledger.lost_with_lines().await?);
+            self.made_good.extend(store.lost_with_lines().await?);
         }
         for found in &mut self.found {
             found.owed &= found.effect() != Effect::default() && !self.made_good.contains(&found.hash());

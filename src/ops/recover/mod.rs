@@ -1,7 +1,7 @@
 //! The way on after a stop: brings published entries back into a ledger that lost them, and moves the input past what
 //! Kafka no longer has.
 //!
-//! Positions move only in the last step, so a run that is interrupted finds the same results again.
+//! Checkpoints move only in the last step, so a run that is interrupted finds the same results again.
 
 mod breaks;
 mod restore;
@@ -20,8 +20,10 @@ use spool::Spool;
 use crate::{
     domain::{Decision, Entry, Head, Id, Offsets},
     engine::Engine,
-    input::loss::{self, LostInput},
-    kafka::Kafka,
+    input::{
+        Log,
+        loss::{self, LostInput},
+    },
     settings::Settings,
 };
 
@@ -69,24 +71,24 @@ pub struct Plan {
 
 impl Plan {
     /// Changes nothing.
-    pub async fn make(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Result<Self> {
-        let mut plan = survey::results(engine, kafka, settings).await?;
-        plan.findings.lost_input = loss::survey(engine.ledger(), kafka, &settings.topics).await?.lost;
+    pub async fn make(engine: &Engine, log: &Log, settings: &Settings) -> Result<Self> {
+        let mut plan = survey::results(engine, log, settings).await?;
+        plan.findings.lost_input = loss::survey(&*engine.store, log, &settings.topics).await?.lost;
         Ok(plan)
     }
 
     /// Tells `progress` of each number of entries added.
     pub async fn execute(&self, engine: &Engine, progress: impl Fn(u64)) -> Result<()> {
-        let ledger = engine.ledger();
+        let store = &*engine.store;
         if self.findings.stopped.is_none() {
-            ledger.stop("a recovery was started, and has not finished".into(), self.findings.head_after).await;
+            store.stop("a recovery was started, and has not finished".into(), self.findings.head_after).await;
         }
-        let head = restore::entries(self, ledger, progress).await?;
+        let head = restore::entries(self, engine, progress).await?;
         let mut offsets = self.results_read.clone();
         offsets.extend(self.findings.lost_input.iter().map(|lost| (lost.partition(), lost.resumes_at)));
-        restore::lock_at(ledger, head).await?.resume(&offsets).await?;
+        restore::lock_at(store, head).await?.resume(&offsets).await?;
         // The pool has another key now. The old one would expire by itself.
-        let _ = engine.redis().discard().await;
+        let _ = engine.decider.discard().await;
         Ok(())
     }
 }

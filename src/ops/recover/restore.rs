@@ -5,31 +5,34 @@ use anyhow::{Result, bail, ensure};
 use super::Plan;
 use crate::{
     domain::{Cart, Decision, Effect, Entry, Hash, HashMap, Head, Id, Lines, Timestamp},
-    mysql::{Addition, Ledger, Locked, Version},
+    engine::Engine,
+    ports::{Addition, Store, Transaction, Version},
 };
 
 /// An order's lines can be large, and a stand-in does not count towards a page's bytes.
 const STAND_INS_AT_ONCE: usize = 20;
 
 /// Returns the new head.
-pub async fn entries(plan: &Plan, ledger: &Ledger, progress: impl Fn(u64)) -> Result<Head> {
-    let (mut head, now) = (plan.head, ledger.state().await?.now);
+pub async fn entries(plan: &Plan, engine: &Engine, progress: impl Fn(u64)) -> Result<Head> {
+    let store = &*engine.store;
+    let (mut head, now) = (plan.head, engine.state_even_if_stopped().await?.now);
     while head.seq < plan.findings.head_after {
         let mut stand_ins = plan.owed.range(head.seq + 1..).map(|(seq, _)| *seq);
         let last = stand_ins.nth(STAND_INS_AT_ONCE).unwrap_or(plan.findings.head_after);
         let fill = |(seq, entry): (u64, Option<Entry>)| match (entry, plan.owed.get(&seq)) {
             (Some(entry), _) => Ok(entry),
             (None, Some(owed)) => owed.stand_in(seq, &plan.spool),
-            (None, None) => Ok(blank(seq, now)),
+            (None, None) => Ok(blank(seq, engine.host.random(), now)),
         };
         let mut entries =
             plan.spool.page(&mut (head.seq + 1..=last))?.into_iter().map(fill).collect::<Result<Vec<_>>>()?;
-        let latest = latest_versions(ledger, &entries).await?;
+        let latest = latest_versions(store, &entries).await?;
         let seqs = latest.iter().map(|(id, version)| (id.clone(), version.seq)).collect();
-        let clash = follow_on(ledger, latest, &mut entries).await?;
+        let clash = follow_on(store, latest, &mut entries).await?;
         entries.truncate(clash.unwrap_or(usize::MAX));
         let addition = Addition::new(entries, seqs);
-        head = lock_at(ledger, head).await?.commit(&addition).await?.head();
+        lock_at(store, head).await?.commit(&addition).await?;
+        head = addition.entries.last().map_or(head, Entry::head);
         progress(addition.entries.len() as u64);
         if clash.is_some() {
             bail!(
@@ -41,26 +44,30 @@ pub async fn entries(plan: &Plan, ledger: &Ledger, progress: impl Fn(u64)) -> Re
     Ok(head)
 }
 
-pub async fn lock_at(ledger: &Ledger, head: Head) -> Result<Locked<'_>> {
-    let locked = ledger.lock().await?;
-    ensure!(locked.state.head() == head, "something else added to the ledger meanwhile; run recover again");
+pub async fn lock_at(store: &dyn Store, head: Head) -> Result<Box<dyn Transaction + '_>> {
+    let locked = store.lock(None).await?;
+    ensure!(locked.state().head == head, "something else added to the ledger meanwhile; run recover again");
     Ok(locked)
 }
 
-fn blank(seq: u64, decided_at: Timestamp) -> Entry {
+fn blank(seq: u64, hash: Hash, decided_at: Timestamp) -> Entry {
     let decision = Decision::Lost(Lines::default(), Effect::default());
-    Entry { seq, hash: Hash::random(), decided_at, source: None, decision }
+    Entry { seq, hash, decided_at, source: None, decision }
 }
 
-async fn latest_versions(ledger: &Ledger, entries: &[Entry]) -> Result<HashMap<Id, Version>> {
-    let histories = ledger.versions(&super::subjects(entries.iter()).0).await?.into_iter();
+async fn latest_versions(store: &dyn Store, entries: &[Entry]) -> Result<HashMap<Id, Version>> {
+    let histories = store.versions(&super::subjects(entries.iter()).0).await?.into_iter();
     Ok(histories.filter_map(|(id, mut all)| Some((id, all.pop()?))).collect())
 }
 
 /// Carries "has its items" over from each order's previous entry, which a result with no lines does not show. Returns
 /// the index of the first entry whose version or change id is taken, as it can be when the topic holds two histories.
-async fn follow_on(ledger: &Ledger, mut latest: HashMap<Id, Version>, entries: &mut [Entry]) -> Result<Option<usize>> {
-    let mut used = ledger.used_change_ids(&super::subjects(entries.iter()).1).await?;
+async fn follow_on(
+    store: &dyn Store,
+    mut latest: HashMap<Id, Version>,
+    entries: &mut [Entry],
+) -> Result<Option<usize>> {
+    let mut used = store.used_change_ids(&super::subjects(entries.iter()).1).await?;
     Ok(entries.iter_mut().position(|entry| match &mut entry.decision {
         Decision::Order(decided) => {
             let previous = latest.get(&decided.id).copied();

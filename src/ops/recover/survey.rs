@@ -5,26 +5,29 @@ use anyhow::{Context, Result};
 use super::{Findings, Plan, Seqs, Spool, breaks::Finder};
 use crate::{
     domain::{Decision, Entry, HashSet},
-    engine::{Engine, verify},
-    kafka::Kafka,
-    mysql::Ledger,
+    engine::{
+        Engine,
+        verify::{self, Unverified},
+    },
+    input::Log,
     output,
+    ports::Store,
     settings::Settings,
 };
 
-pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Result<Plan> {
-    let ledger = engine.ledger();
-    let (from, to) = verify::unchecked(ledger, kafka, &settings.topics.results).await?;
-    // The witnesses come first and the ledger second, or a busy pool would seem to have lost commits.
-    let chain = engine.redis().peek().await.map(|(_, chain)| chain).unwrap_or_else(|error| {
+pub async fn results(engine: &Engine, log: &Log, settings: &Settings) -> Result<Plan> {
+    let store = &*engine.store;
+    let Unverified { from, to, .. } = verify::unverified(store, log, &settings.topics.results).await?;
+    // The evidence comes first and the ledger second, or a busy pool would seem to have lost commits.
+    let chain = engine.decider.peek().await.map(|(_, chain)| chain).unwrap_or_else(|error| {
         tracing::warn!("going on without what Redis remembers: {error}");
         None
     });
-    let state = ledger.state().await?;
-    let head = state.head();
+    let state = engine.state_even_if_stopped().await?;
+    let head = state.head;
 
-    let mut survey = Survey { ledger, head: head.seq, spool: Spool::new(&settings.pool)?, displaced: Seqs::default() };
-    let mut scan = kafka.scan(&from, &to)?;
+    let mut survey = Survey { store, head: head.seq, spool: Spool::new(&settings.pool)?, displaced: Seqs::default() };
+    let mut scan = log.scan(&from, &to)?;
     while let Some(records) = scan.next().await? {
         let values = records.iter().filter_map(|record| record.value.as_deref());
         let results = values.filter_map(|value| Some((output::read_result(&settings.pool, value)?, value)));
@@ -32,12 +35,12 @@ pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Res
     }
 
     let spooled = survey.spool.seqs();
-    let witnessed = [
+    let evidence = [
         spooled.as_ref().map(|seqs| *seqs.end()),
         chain.map(|chain| chain.durable.seq),
         state.stop.as_ref().map(|stop| stop.lost_seq),
     ];
-    let last = witnessed.into_iter().flatten().fold(head.seq, u64::max);
+    let last = evidence.into_iter().flatten().fold(head.seq, u64::max);
     let first = spooled.map_or(u64::MAX, |seqs| *seqs.start()).min(head.seq + 1);
     let (mut lost, mut finder) = (Seqs::default(), Finder::default());
     let mut seqs = (first..=last).rev().peekable();
@@ -61,7 +64,7 @@ pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Res
         lost: lost.clone(),
         ..Findings::default()
     };
-    let breaks = finder.finish(ledger).await?;
+    let breaks = finder.finish(store).await?;
     findings.broken_orders = breaks.iter().map(|found| found.order.clone()).collect();
     findings.broken_orders.sort_unstable();
     findings.broken_orders.dedup();
@@ -78,7 +81,7 @@ pub async fn results(engine: &Engine, kafka: &Kafka, settings: &Settings) -> Res
 }
 
 struct Survey<'a> {
-    ledger: &'a Ledger,
+    store: &'a dyn Store,
     head: u64,
     /// Also has results that are in the ledger, as an interrupted run may have put them there.
     spool: Spool,
@@ -88,7 +91,7 @@ struct Survey<'a> {
 impl Survey<'_> {
     async fn keep(&mut self, results: Vec<(Entry, &[u8])>) -> Result<()> {
         let within = results.iter().map(|(entry, _)| entry.head()).filter(|head| head.seq <= self.head);
-        let lacking = self.ledger.lacking(&within.collect::<Vec<_>>()).await?;
+        let lacking = self.store.lacking(&within.collect::<Vec<_>>()).await?;
         let lacking: HashSet<_> = lacking.into_iter().map(|head| (head.seq, head.hash)).collect();
         for (entry, value) in results {
             if lacking.contains(&(entry.seq, entry.hash)) {
@@ -111,7 +114,7 @@ impl Survey<'_> {
     async fn without_clashes(&mut self, mut page: Vec<(u64, Option<Entry>)>) -> Result<Vec<(u64, Option<Entry>)>> {
         let beyond = page.iter().filter(|(seq, _)| *seq > self.head).flat_map(|(_, entry)| entry);
         let (orders, changes) = super::subjects(beyond);
-        let (versions, used) = (self.ledger.versions(&orders).await?, self.ledger.used_change_ids(&changes).await?);
+        let (versions, used) = (self.store.versions(&orders).await?, self.store.used_change_ids(&changes).await?);
         let clashes = |entry: &mut Entry| match &entry.decision {
             Decision::Order(decided) => {
                 versions.get(&decided.id).into_iter().flatten().any(|known| known.number >= decided.order.version)

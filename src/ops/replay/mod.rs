@@ -11,15 +11,17 @@ mod window;
 pub use causes::Causes;
 pub use exported::Exported;
 pub use file::EventFile;
-pub use tally::{Example, Fate, Tally};
+pub use tally::{Example, Tally, Verdict};
 pub use window::{OffsetRange, Span, Window};
 
 use crate::{
     domain::{Action, Amount, Code, Decision, Event, HashSet, Id, Invalid, Outcome, Record, Source},
-    engine::{Engine, Rehearsal},
+    engine::Preview,
     error::Result,
     input::Decoder,
-    mysql::{KeptLetter, LetterState},
+    mysql::LetterState,
+    ops::Pool,
+    ports::KeptLetter,
 };
 
 /// Something to decide again, as today's settings read it.
@@ -62,16 +64,16 @@ fn read(record: &Record, decoder: &Decoder) -> Result<Option<Event>, Invalid> {
 }
 
 pub struct Replay<'a> {
-    engine: &'a Engine,
+    pool: &'a Pool,
     /// `None` if the replay is for real.
-    rehearsal: Option<Rehearsal>,
+    preview: Option<Preview>,
     allow_stock_set: bool,
     tally: Tally,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(engine: &'a Engine, execute: bool, allow_stock_set: bool) -> Self {
-        Self { engine, rehearsal: (!execute).then(Rehearsal::default), allow_stock_set, tally: Tally::new(execute) }
+    pub fn new(pool: &'a Pool, execute: bool, allow_stock_set: bool) -> Self {
+        Self { pool, preview: (!execute).then(Preview::default), allow_stock_set, tally: Tally::new(execute) }
     }
 
     pub async fn batch(&mut self, candidates: Vec<Candidate>) -> Result<()> {
@@ -80,36 +82,36 @@ impl<'a> Replay<'a> {
         let events = candidates.iter().filter_map(Candidate::event).filter(|event| !is_withheld(event));
         let mut outcomes = self.decide(events.cloned().collect()).await?.into_iter();
 
-        let fates = candidates.iter().map(|candidate| match &candidate.reading {
-            Ok(None) => Fate::Skipped,
-            Ok(Some(event)) if is_withheld(event) => Fate::Withheld,
+        let verdicts = candidates.iter().map(|candidate| match &candidate.reading {
+            Ok(None) => Verdict::Skipped,
+            Ok(Some(event)) if is_withheld(event) => Verdict::Withheld,
             Ok(Some(event)) => match outcomes.next().expect("every event has an outcome") {
-                (Outcome::Entry(()), result) => Fate::New(result),
-                (Outcome::Repeat | Outcome::Exists, _) => Fate::Repeat,
+                (Outcome::Entry(()), result) => Verdict::New(result),
+                (Outcome::Repeat | Outcome::Exists, _) => Verdict::Repeat,
                 (Outcome::Conflict(conflict), _) => {
-                    Fate::Invalid(Invalid::conflict(conflict, event.order_id().cloned()))
+                    Verdict::Invalid(Invalid::conflict(conflict, event.order_id().cloned()))
                 }
             },
-            Err(invalid) => Fate::Invalid(invalid.clone()),
+            Err(invalid) => Verdict::Invalid(invalid.clone()),
         });
-        let fates: Vec<Fate> = fates.collect();
-        self.tally.dead_letters_closed += self.update_letters(&candidates, &fates).await?;
-        candidates.iter().zip(fates).for_each(|(candidate, fate)| self.tally.add(candidate, fate));
+        let verdicts: Vec<Verdict> = verdicts.collect();
+        self.tally.dead_letters_closed += self.update_letters(&candidates, &verdicts).await?;
+        candidates.iter().zip(verdicts).for_each(|(candidate, verdict)| self.tally.add(candidate, verdict));
         Ok(())
     }
 
     pub fn finish(self) -> Tally {
-        Tally { approximate: self.rehearsal.is_some_and(|rehearsal| rehearsal.has_forgotten()), ..self.tally }
+        Tally { approximate: self.preview.is_some_and(|preview| preview.has_forgotten()), ..self.tally }
     }
 
     /// Each event's outcome and, in a preview, the type of its result.
     async fn decide(&mut self, events: Vec<Event>) -> Result<Vec<(Outcome, Option<&'static str>)>> {
-        match &mut self.rehearsal {
-            Some(rehearsal) => {
-                let decided = rehearsal.decide(self.engine.ledger(), &Vec::from_iter(&events)).await?.into_iter();
+        match &mut self.preview {
+            Some(preview) => {
+                let decided = preview.decide(&self.pool.engine, &Vec::from_iter(&events)).await?.into_iter();
                 Ok(decided.map(|(outcome, decision)| (outcome, decision.as_ref().map(Decision::kind))).collect())
             }
-            None => Ok(self.engine.submit(&events).await?.into_iter().map(|outcome| (outcome, None)).collect()),
+            None => Ok(self.pool.engine.submit(&events).await?.into_iter().map(|outcome| (outcome, None)).collect()),
         }
     }
 
@@ -118,31 +120,31 @@ impl<'a> Replay<'a> {
         let events = candidates.iter().filter_map(Candidate::event);
         let sets: Vec<Event> =
             events.filter(|event| !self.allow_stock_set && blind_set(event).is_some()).cloned().collect();
-        let outcomes = self.engine.preview(&sets).await?;
+        let outcomes = Preview::outcomes(&self.pool.engine, &sets).await?;
         let new = sets.iter().zip(outcomes).filter(|(_, outcome)| *outcome == Outcome::Entry(()));
         Ok(new.filter_map(|(event, _)| blind_set(event).cloned()).collect())
     }
 
     /// Closes the dead letters of what has now been handled, and counts them. Those that stay get today's cause.
-    async fn update_letters(&self, candidates: &[Candidate], fates: &[Fate]) -> Result<u64> {
+    async fn update_letters(&self, candidates: &[Candidate], verdicts: &[Verdict]) -> Result<u64> {
         let (mut handled, mut sources, mut causes) = (Vec::new(), Vec::new(), Vec::new());
-        for (candidate, fate) in candidates.iter().zip(fates) {
-            match (&candidate.origin, fate) {
-                (Origin::DeadLetter(id, Some(filed)), Fate::Invalid(cause)) if cause != filed => {
+        for (candidate, verdict) in candidates.iter().zip(verdicts) {
+            match (&candidate.origin, verdict) {
+                (Origin::DeadLetter(id, Some(filed)), Verdict::Invalid(cause)) if cause != filed => {
                     causes.push((*id, cause))
                 }
-                (_, Fate::Invalid(_) | Fate::Withheld) | (Origin::Line(_, None), _) => {}
+                (_, Verdict::Invalid(_) | Verdict::Withheld) | (Origin::Line(_, None), _) => {}
                 (Origin::DeadLetter(id, _), _) => handled.push(*id),
                 (Origin::Record(source) | Origin::Line(_, Some(source)), _) => sources.push(source),
             }
         }
-        let ledger = self.engine.ledger();
-        handled.extend(ledger.open_letters_of(&sources).await?);
-        if self.rehearsal.is_some() {
+        let mysql = &self.pool.mysql;
+        handled.extend(mysql.reports().open_letters_of(&sources).await?);
+        if self.preview.is_some() {
             return Ok(handled.len() as u64);
         }
-        ledger.update_causes(&causes).await?;
-        ledger.close_letters(&handled, LetterState::Redriven).await
+        mysql.update_causes(&causes).await?;
+        mysql.close_letters(&handled, LetterState::Redriven).await
     }
 }
 

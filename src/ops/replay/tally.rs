@@ -9,7 +9,7 @@ use crate::domain::{Action, Amount, Event, Invalid, Step};
 
 const EXAMPLES_OF_EACH_OUTCOME: u64 = 5;
 
-pub enum Fate {
+pub enum Verdict {
     /// With the type of its result, which only a preview learns.
     New(Option<&'static str>),
     Repeat,
@@ -55,19 +55,19 @@ impl Tally {
         self.new + self.repeat + self.invalid + self.withheld + self.skipped
     }
 
-    pub(super) fn add(&mut self, candidate: &Candidate, fate: Fate) {
-        let (outcome, count, detail) = match &fate {
-            Fate::New(result) => {
+    pub(super) fn add(&mut self, candidate: &Candidate, verdict: Verdict) {
+        let (outcome, count, detail) = match &verdict {
+            Verdict::New(result) => {
                 result.iter().for_each(|result| *self.results.entry(result).or_default() += 1);
                 ("new", &mut self.new, *result)
             }
-            Fate::Repeat => ("repeat", &mut self.repeat, None),
-            Fate::Invalid(cause) => {
+            Verdict::Repeat => ("repeat", &mut self.repeat, None),
+            Verdict::Invalid(cause) => {
                 self.causes.add(cause, None, None);
                 ("invalid", &mut self.invalid, Some(cause.message.as_str()))
             }
-            Fate::Withheld => ("withheld", &mut self.withheld, Some("it has no expected_on_hand")),
-            Fate::Skipped => ("skipped", &mut self.skipped, None),
+            Verdict::Withheld => ("withheld", &mut self.withheld, Some("it has no expected_on_hand")),
+            Verdict::Skipped => ("skipped", &mut self.skipped, None),
         };
         *count += 1;
         if *count <= EXAMPLES_OF_EACH_OUTCOME {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::{
     domain::{Offsets, Partition},
     error::{Error, Result},
-    kafka::{Kafka, Point},
-    mysql::Ledger,
+    input::Log,
+    ports::{Point, Store},
 };
 
 /// `7`, `7-9` or `7-`, both ends included.
@@ -62,21 +62,20 @@ pub struct Window {
 }
 
 impl Window {
-    pub async fn by_time(kafka: &Kafka, ledger: &Ledger, topics: &[&str], from: Point, to: Point) -> Result<Self> {
-        let partitions = kafka.partitions(topics.iter().copied()).await?;
-        let (earliest, end) =
-            (kafka.offsets(&partitions, Point::Earliest).await?, kafka.offsets(&partitions, to).await?);
-        let start = kafka.offsets(&partitions, from).await?;
+    pub async fn by_time(log: &Log, store: &dyn Store, topics: &[&str], from: Point, to: Point) -> Result<Self> {
+        let partitions = log.partitions(topics.iter().copied()).await?;
+        let (earliest, end) = (log.offsets(&partitions, Point::Earliest).await?, log.offsets(&partitions, to).await?);
+        let start = log.offsets(&partitions, from).await?;
         let wanted = partitions.into_iter().map(|partition| {
             // If the oldest record left is within the window, deleted ones may have been too.
             let first = Some(at(&start, &partition)).filter(|first| *first > at(&earliest, &partition));
             let range = first.unwrap_or(0)..at(&end, &partition);
             (partition, range)
         });
-        Self::clamp(ledger, wanted.collect(), &earliest).await
+        Self::clamp(store, wanted.collect(), &earliest).await
     }
 
-    pub async fn by_offsets(kafka: &Kafka, ledger: &Ledger, ranges: &[OffsetRange]) -> Result<Self> {
+    pub async fn by_offsets(log: &Log, store: &dyn Store, ranges: &[OffsetRange]) -> Result<Self> {
         let mut partitions: Vec<Partition> = Vec::new();
         for OffsetRange { partition, .. } in ranges {
             if partitions.contains(partition) {
@@ -84,24 +83,25 @@ impl Window {
                     "--offsets names {partition} twice; give one range for each partition"
                 )));
             }
-            if !kafka.partitions([partition.topic.as_str()]).await?.contains(partition) {
+            if !log.partitions([partition.topic.as_str()]).await?.contains(partition) {
                 return Err(Error::Setup(format!("--offsets names {partition}, and there is no such partition")));
             }
             partitions.push(partition.clone());
         }
-        let earliest = kafka.offsets(&partitions, Point::Earliest).await?;
-        let end = kafka.offsets(&partitions, Point::End).await?;
+        let earliest = log.offsets(&partitions, Point::Earliest).await?;
+        let end = log.offsets(&partitions, Point::End).await?;
         let wanted = ranges.iter().map(|OffsetRange { partition, span }| {
             (partition.clone(), span.first..span.last.saturating_add(1).min(at(&end, partition)))
         });
-        Self::clamp(ledger, wanted.collect(), &earliest).await
+        Self::clamp(store, wanted.collect(), &earliest).await
     }
 
-    async fn clamp(ledger: &Ledger, wanted: Vec<(Partition, Range<i64>)>, earliest: &Offsets) -> Result<Self> {
-        let positions = ledger.positions().await?;
+    async fn clamp(store: &dyn Store, wanted: Vec<(Partition, Range<i64>)>, earliest: &Offsets) -> Result<Self> {
+        let checkpoints = store.checkpoints().await?;
         let mut window = Self::default();
         for (partition, range) in wanted {
-            let (start, next) = (range.start.max(at(&positions.start, &partition)), at(&positions.next, &partition));
+            let (start, next) =
+                (range.start.max(at(&checkpoints.start, &partition)), at(&checkpoints.next, &partition));
             let kept = start.max(at(earliest, &partition));
             window.left_to_workers += (range.end - kept.max(next)).max(0);
             if start < kept.min(range.end) {

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use serde::Serialize;
 
 use crate::{
-    domain::{Offsets, Partition, Progress, Timestamp},
+    domain::{Offsets, Partition, Timestamp},
     error::Result,
-    kafka::{Kafka, Point},
+    input::Log,
+    ports::Point,
 };
 
 /// Workers say every second that they have read a partition, so one that has gone unread for this long is behind.
@@ -38,6 +39,12 @@ pub(super) struct Bounds {
     pub ends: Offsets,
 }
 
+/// How far the workers have come.
+pub(super) struct Handled {
+    pub next: Offsets,
+    pub unread_for: BTreeMap<Partition, Duration>,
+}
+
 /// By its timestamp, how old the first record that waits is, in each partition that is behind or blocked.
 #[derive(Clone, Debug, Default)]
 pub struct Ages(BTreeMap<Partition, Duration>);
@@ -65,10 +72,10 @@ impl Waiting {
 
 impl Lag {
     /// A partition that no worker has met yet waits whole.
-    pub(super) fn new(topics: Vec<String>, Bounds { first, stable, ends }: Bounds, handled: &Progress) -> Self {
+    pub(super) fn new(topics: Vec<String>, Bounds { first, stable, ends }: Bounds, handled: &Handled) -> Self {
         let waiting = ends.into_iter().map(|(partition, end)| {
             let next = *handled.next.get(&partition).unwrap_or(&first[&partition]);
-            let unread_for = handled.read_at.get(&partition).map(|read_at| Timestamp::now().since(*read_at));
+            let unread_for = handled.unread_for.get(&partition).copied();
             Waiting { offsets: next..end, unread_for, is_blocked: next >= stable[&partition], partition }
         });
         Self { topics, waiting: waiting.filter(|waiting| !waiting.offsets.is_empty()).collect() }
@@ -84,7 +91,7 @@ impl Lag {
 
     /// Reads records only from partitions that are behind or blocked. So a pool that keeps up costs nothing, and a
     /// producer's slow clock raises no alarm in it.
-    pub(super) async fn ages(&self, kafka: &Kafka) -> Result<Ages> {
+    pub(super) async fn ages(&self, log: &Log) -> Result<Ages> {
         let (mut from, mut to) = (Offsets::new(), Offsets::new());
         for Waiting { partition, offsets, .. } in self.waiting.iter().filter(|waiting| waiting.goes_by_timestamp()) {
             from.insert(partition.clone(), offsets.start);
@@ -94,7 +101,7 @@ impl Lag {
         if from.is_empty() {
             return Ok(ages);
         }
-        let (mut scan, now) = (kafka.scan_towards(Point::End, &from, &to)?, Timestamp::now());
+        let (mut scan, now) = (log.scan_towards(Point::End, &from, &to)?, Timestamp::now());
         while let Some(records) = scan.next().await? {
             for record in records {
                 if let Some(stamped) = record.source.timestamp.filter(|stamped| *stamped <= now) {

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
-use super::lag::{Ages, Bounds, Lag};
+use super::lag::{Ages, Bounds, Handled, Lag};
 use crate::{
-    domain::{Hash, Progress},
+    domain::Hash,
     error::{Error, Result, Server},
-    kafka::{Kafka, Point},
-    mysql::{Backlog, Ledger, LockProbe, Mode, Overview},
+    input::Log,
+    kafka::Kafka,
+    mysql::{Backlog, LockProbe, Mysql, Overview, Reports},
+    ports::{Checkpoints, Decider, Mode, Point, Trouble, TroubleKind},
     redis::{Redis, Usage},
     settings::Settings,
-    worker::{Trouble, TroubleKind},
 };
 
 /// Longer than a client takes to give up on connecting, as its own error says more.
@@ -21,9 +22,9 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 /// Has its own connections, so that watching never takes one from a sale.
 pub struct Observer {
     pub settings: Settings,
-    kafka: Kafka,
+    log: Log,
     redis: Redis,
-    ledger: OnceCell<Ledger>,
+    mysql: OnceCell<Mysql>,
     locks: LockProbe,
 }
 
@@ -76,21 +77,25 @@ impl Observer {
     pub fn new(settings: &Settings) -> Result<Self> {
         // The pool's name alone decides which node holds its key, so any identity will do.
         let redis = Redis::new(settings, Hash(0))?;
-        let (kafka, locks) = (Kafka::new(settings)?, LockProbe::new(&settings.mysql)?);
-        Ok(Self { settings: settings.clone(), kafka, redis, ledger: OnceCell::new(), locks })
+        let (log, locks) = (Kafka::new(settings)?.log(), LockProbe::new(&settings.mysql)?);
+        Ok(Self { settings: settings.clone(), log, redis, mysql: OnceCell::new(), locks })
     }
 
-    pub async fn ledger(&self) -> Result<&Ledger> {
-        self.ledger.get_or_try_init(|| Ledger::open_impatient(&self.settings)).await
+    pub async fn reports(&self) -> Result<Reports<'_>> {
+        self.mysql().await.map(Mysql::reports)
+    }
+
+    async fn mysql(&self) -> Result<&Mysql> {
+        self.mysql.get_or_try_init(|| Mysql::open_impatient(&self.settings)).await
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
-        in_time(Server::Mysql, async { self.ledger().await?.backlog(&self.settings).await }).await
+        in_time(Server::Mysql, async { self.reports().await?.backlog(&self.settings).await }).await
     }
 
     pub async fn ages(&self, pulse: &Pulse) -> Result<Ages> {
         let Some(lag) = &pulse.lag else { return Ok(Ages::default()) };
-        in_time(Server::Kafka, lag.ages(&self.kafka)).await
+        in_time(Server::Kafka, lag.ages(&self.log)).await
     }
 
     pub async fn pulse(&self) -> Pulse {
@@ -117,8 +122,8 @@ impl Observer {
     }
 
     async fn ask_kafka(&self) -> Result<Bounds> {
-        let partitions = self.kafka.partitions(self.settings.topics.inputs()).await?;
-        let at = |point| self.kafka.offsets(&partitions, point);
+        let partitions = self.log.partitions(self.settings.topics.inputs()).await?;
+        let at = |point| self.log.offsets(&partitions, point);
         let (first, stable, ends) = tokio::try_join!(at(Point::Earliest), at(Point::Stable), at(Point::End))?;
         Ok(Bounds { first, stable, ends })
     }
@@ -129,11 +134,11 @@ impl Observer {
         Ok(self.redis.usage().await.ok())
     }
 
-    async fn ask_mysql(&self) -> Result<(Overview, Progress, Vec<Trouble>)> {
-        let ledger = self.ledger().await?;
-        let (overview, next) = (ledger.overview().await?, ledger.positions().await?.next);
-        let handled = Progress { next, read_at: ledger.read_times().await?, ..Progress::default() };
-        Ok((overview, handled, ledger.troubles().await?))
+    async fn ask_mysql(&self) -> Result<(Overview, Handled, Vec<Trouble>)> {
+        let mysql = self.mysql().await?;
+        let (overview, next) = (mysql.reports().overview().await?, mysql.checkpoints().await?.next);
+        let handled = Handled { next, unread_for: mysql.unread_for().await? };
+        Ok((overview, handled, mysql.reports().troubles().await?))
     }
 }
 

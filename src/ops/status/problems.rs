@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::{Lock, Pulse, TopicLag};
 use crate::{
     error::{Error, Result},
-    mysql::{Backlog, Clash, Mode, Overheld, Pile},
+    mysql::{Backlog, Clash, Overheld, Queue},
+    ports::{Mode, Trouble, TroubleKind},
     settings::Topics,
-    worker::{Trouble, TroubleKind},
 };
 
 const LAG_EVENTS: u64 = 10_000;
@@ -158,7 +158,7 @@ fn of_overheld(Overheld { count, worst }: &Overheld) -> Option<Problem> {
 }
 
 /// A problem, if the oldest of the pile has waited for `limit` seconds.
-fn waiting(pile: Pile, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
+fn waiting(pile: Queue, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
     let oldest = pile.oldest_seconds.filter(|oldest| *oldest >= limit)?;
     Some(attention(subject, format!("{what}: {}, the oldest for {}. {advice}", pile.size(), age(oldest))))
 }

@@ -1,0 +1,154 @@
+//! Moves the journal from Redis to MySQL. Whoever needs a decision to be durable does it, leader or not.
+
+use std::sync::Arc;
+
+use super::{Committed, Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace};
+use crate::{
+    domain::{Entry, HashMap, HashSet, Head, Item, Level},
+    error::{Error, Result},
+    ports::{Addition, JournalRecord, Transaction},
+};
+
+/// `None` is an item that does not exist.
+type Levels = HashMap<Item, Option<Level>>;
+
+/// What one commit hands on to the next.
+#[derive(Default)]
+pub struct Committer {
+    /// `levels` are as MySQL has them, for as long as its epoch and head stay where this process left them.
+    as_of: Option<(u64, Head)>,
+    levels: Levels,
+    pace: Pace,
+}
+
+impl Engine {
+    /// Waits until MySQL has that very hash at that `seq`. Fails with [`Error::Voided`] if it never will.
+    pub async fn commit(&self, ticket: Ticket) -> Result<Committed> {
+        self.commit_head(ticket.epoch, ticket.head).await
+    }
+
+    /// As [`Engine::commit`], for a point of Redis's chain.
+    pub async fn commit_head(&self, epoch: u64, head: Head) -> Result<Committed> {
+        let mut committer = self.committer.lock().await;
+        while self.known().seq() < head.seq {
+            let transaction = self.lock().await?;
+            if transaction.state().head.seq >= head.seq {
+                transaction.roll_back().await?;
+            } else if transaction.state().epoch != epoch {
+                transaction.roll_back().await?;
+                return Err(Error::Voided("their epoch has ended".into()));
+            } else {
+                match self.persist(transaction, &mut committer, head).await {
+                    Ok(Some(committed)) => return Ok(committed),
+                    Ok(None) => {}
+                    Err(Error::Voided(fault)) => return self.fail_epoch(epoch, fault).await,
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        drop(committer);
+
+        if self.known().0 == head || self.store.holds(head).await? {
+            return Ok(Committed(head));
+        }
+        self.fail_epoch(epoch, "other decisions took their place".into()).await
+    }
+
+    pub(super) async fn append(&self, transaction: Box<dyn Transaction + '_>, addition: Addition) -> Result<Committed> {
+        let _appending = self.appending.lock().await;
+        let head = addition.entries.last().map_or(transaction.state().head, Entry::head);
+        transaction.commit(&addition).await?;
+        let committed = self.learn(head);
+        for run in addition.entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
+            self.metrics.entries.add(run[0].decision.kind(), run.len());
+        }
+        // Nobody listens unless this process is the publisher.
+        self.commits.send(Arc::new(addition.entries)).ok();
+        Ok(committed)
+    }
+
+    async fn fail_epoch(&self, epoch: u64, fault: String) -> Result<Committed> {
+        self.void_because(epoch, &fault).await.and(Err(Error::Voided(fault)))
+    }
+
+    /// Commits what follows MySQL's head in the journal, and returns the commit if `wanted` is in it. If the journal is
+    /// wrong, [`Error::Voided`] says how.
+    async fn persist(
+        &self,
+        mut transaction: Box<dyn Transaction + '_>,
+        committer: &mut Committer,
+        wanted: Head,
+    ) -> Result<Option<Committed>> {
+        let (epoch, head) = (transaction.state().epoch, transaction.state().head);
+        if committer.as_of.take() != Some((epoch, head)) || committer.levels.len() > MAX_REMEMBERED_ITEMS {
+            committer.levels.clear();
+        }
+        let attempt = committer.pace.start();
+        let addition = self.gather(&mut *transaction, &mut committer.levels, attempt.bytes).await?;
+        let has_wanted = addition.entries.iter().any(|entry| entry.head() == wanted);
+        let committed = self.append(transaction, addition).await?;
+        committer.as_of = Some((epoch, committed.0));
+        committer.pace.finish(attempt);
+        Ok(has_wanted.then_some(committed))
+    }
+
+    /// Reads and checks the journal a page at a time, as far as it reaches now. MySQL inserts one page while Redis
+    /// serves the next.
+    async fn gather(&self, transaction: &mut dyn Transaction, levels: &mut Levels, bytes: usize) -> Result<Addition> {
+        let (epoch, mut head) = (transaction.state().epoch, transaction.state().head);
+        let page_after = |head: Head| self.watching_redis(self.decider.journal(head.seq));
+        let mut page = page_after(head).await?;
+        let (end, mut addition, mut read) = (page.end, Addition::default(), 0);
+        loop {
+            read += page.bytes;
+            learn_levels(transaction, &page.records, levels).await?;
+            head =
+                check(page.records, epoch, head, levels, &mut addition).map_err(|fault| Error::Voided(fault.into()))?;
+            if head.seq >= end || read >= bytes {
+                return Ok(addition);
+            }
+            ((), page) = tokio::try_join!(transaction.insert_ahead(&addition.entries), page_after(head))?;
+        }
+    }
+}
+
+async fn learn_levels(transaction: &mut dyn Transaction, records: &[JournalRecord], levels: &mut Levels) -> Result<()> {
+    let read = records.iter().flat_map(|record| &record.levels_read).map(|(item, _)| item);
+    let unknown: HashSet<&Item> = read.filter(|item| !levels.contains_key(*item)).collect();
+    let unknown = Vec::from_iter(unknown);
+    let found = transaction.levels(&unknown).await?;
+    levels.extend(unknown.into_iter().map(|item| (item.clone(), found.get(item).copied())));
+    Ok(())
+}
+
+/// Adds the records' entries, provided that they follow `head` and were decided on `levels`, which they then move.
+/// Returns the new head.
+fn check(
+    records: Vec<JournalRecord>,
+    epoch: u64,
+    mut head: Head,
+    levels: &mut Levels,
+    addition: &mut Addition,
+) -> Result<Head, &'static str> {
+    if records.is_empty() {
+        return Err("Redis lost part of its journal");
+    }
+    for record in records {
+        if record.epoch != epoch || record.previous != head {
+            return Err("the journal does not continue the ledger");
+        }
+        if record.levels_read.iter().any(|(item, level)| levels.get(item) != Some(level)) {
+            return Err("Redis decided on a level that is not the ledger's");
+        }
+        addition.superseded.extend(record.superseded);
+        for entry in record.entries {
+            for movement in entry.decision.movements().filter(|movement| movement.applies) {
+                let level = levels.get_mut(movement.item).ok_or("Redis moved a level that it had not read")?;
+                level.get_or_insert_default().apply(&movement);
+            }
+            head = entry.head();
+            addition.entries.push(entry);
+        }
+    }
+    Ok(head)
+}

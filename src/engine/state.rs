@@ -1,0 +1,87 @@
+//! Reads and locks the pool's row. Each read checks that the ledger still has what this process last saw in it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Committed, Engine, verify::stop_for_loss};
+use crate::{
+    domain::{Head, Timestamp},
+    error::{Error, Result},
+    ports::{Mode, PoolState, Transaction},
+};
+
+/// An old view of the pool's row costs a refusal or a voided batch at worst, so it saves a query per batch.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+
+impl Engine {
+    /// Fails if the pool is stopped.
+    pub async fn state(&self) -> Result<PoolState> {
+        self.state_even_if_stopped().await?.running()
+    }
+
+    pub async fn state_even_if_stopped(&self) -> Result<PoolState> {
+        let known = self.known().0;
+        let state = self.store.state(Some(known)).await?;
+        if self.accept(&state, known) { Ok(state) } else { Err(self.stop_for_lost(known).await) }
+    }
+
+    /// The furthest commit that this process has seen, without asking MySQL.
+    pub fn known(&self) -> Committed {
+        Committed(self.memory().known)
+    }
+
+    /// The clock that deadlines are set by: that of whichever server decides.
+    pub async fn clock(&self) -> Result<Timestamp> {
+        let state = self.recent_state().await?;
+        Ok(match state.mode {
+            Mode::Redis => self.decider.peek().await?.0,
+            Mode::Mysql => state.now,
+        })
+    }
+
+    /// False if the pool was last seen deciding in MySQL.
+    pub fn may_need_redis(&self) -> bool {
+        self.memory().state.as_ref().is_none_or(|(state, _)| state.mode == Mode::Redis)
+    }
+
+    pub(super) async fn recent_state(&self) -> Result<PoolState> {
+        let recent = self.memory().state.clone().filter(|(_, read)| read.elapsed() < FRESH_FOR);
+        match recent {
+            Some((state, _)) => state.running(),
+            None => self.state().await,
+        }
+    }
+
+    /// The only way to add to the ledger, which must be verified and running.
+    pub(super) async fn lock(&self) -> Result<Box<dyn Transaction + '_>> {
+        self.verify().await?;
+        let known = self.known().0;
+        let transaction = self.store.lock(Some(known)).await?;
+        if !self.accept(transaction.state(), known) {
+            transaction.roll_back().await?;
+            return Err(self.stop_for_lost(known).await);
+        }
+        transaction.state().clone().running().map(|_| transaction)
+    }
+
+    pub(super) fn learn(&self, head: Head) -> Committed {
+        let known = &mut self.memory().known;
+        *known = std::cmp::max_by_key(head, *known, |head| head.seq);
+        Committed(head)
+    }
+
+    /// Remembers the state, unless the ledger has lost `known`.
+    fn accept(&self, state: &PoolState, known: Head) -> bool {
+        let is_whole = state.is_intact && state.head.seq >= known.seq;
+        if is_whole {
+            self.learn(state.head);
+            self.memory().state = Some((state.clone(), Instant::now()));
+        }
+        is_whole
+    }
+
+    async fn stop_for_lost(&self, known: Head) -> Error {
+        stop_for_loss(&*self.store, known.seq, "this process saw there").await
+    }
+}

@@ -1,0 +1,126 @@
+//! Sends records, and checks every delivery.
+
+use std::{sync::Mutex, time::Duration};
+
+use async_trait::async_trait;
+use rdkafka::{
+    ClientContext,
+    config::RDKafkaLogLevel,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    message::{Header, OwnedHeaders},
+    producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer},
+};
+use tokio::sync::Notify;
+
+use super::{
+    Kafka,
+    client::{self, Detached, LastError, classify},
+};
+use crate::{
+    error::{Error, Result},
+    ports::{Output, Producer, Undelivered},
+};
+
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Batches stay well under a broker's default limit, so only a record's own size can get it refused.
+const TUNING: &[(&str, &str)] = &[("linger.ms", "1"), ("batch.size", "262144")];
+
+struct KafkaProducer {
+    topic: String,
+    client: Detached<ThreadedProducer<Deliveries>>,
+    /// Since the last flush.
+    added: usize,
+}
+
+#[derive(Default)]
+struct Deliveries {
+    tally: Mutex<Tally>,
+    all_ended: Notify,
+    last_error: LastError,
+}
+
+#[derive(Default)]
+struct Tally {
+    awaited: usize,
+    ended: usize,
+    /// Each with its index.
+    failed: Vec<(usize, Code)>,
+}
+
+impl Output for Kafka {
+    fn producer(&self, topic: &str, is_gapless: bool) -> Result<Box<dyn Producer>> {
+        let fixed = [
+            ("enable.idempotence", "true"),
+            ("enable.gapless.guarantee", &is_gapless.to_string()),
+            ("partitioner", "murmur2_random"),
+            ("message.timeout.ms", "0"),
+            ("message.max.bytes", "4194304"),
+        ];
+        let client = client::create(&self.config_with(TUNING, &fixed), Deliveries::default())?;
+        Ok(Box::new(KafkaProducer { topic: topic.into(), client, added: 0 }))
+    }
+}
+
+#[async_trait]
+impl Producer for KafkaProducer {
+    fn add(&mut self, key: Option<&[u8]>, payload: Option<&[u8]>, headers: &[(&str, Option<&[u8]>)]) -> Result<()> {
+        let headers = headers.iter().fold(OwnedHeaders::new(), |all, &(key, value)| all.insert(Header { key, value }));
+        let record =
+            BaseRecord { key, payload, ..BaseRecord::with_opaque_to(&self.topic, self.added).headers(headers) };
+        self.added += 1;
+        self.client.send(record).map_err(|(error, _)| refusal(&self.topic, code_of(&error)))
+    }
+
+    async fn flush(&mut self) -> Result<Vec<Undelivered>> {
+        let (deliveries, count) = (self.client.context(), std::mem::take(&mut self.added));
+        let timed_out = |_| deliveries.last_error.explain(&KafkaError::MessageProduction(Code::MessageTimedOut));
+        let failed = tokio::time::timeout(DELIVERY_TIMEOUT, deliveries.ended(count)).await.map_err(timed_out)?;
+        let undelivered = |(index, code)| Undelivered {
+            index,
+            is_too_large: code == Code::MessageSizeTooLarge,
+            error: refusal(&self.topic, code),
+        };
+        Ok(failed.into_iter().map(undelivered).collect())
+    }
+}
+
+fn refusal(topic: &str, code: Code) -> Error {
+    classify(code, format_args!("sending to {topic}: {code}"))
+}
+
+fn code_of(error: &KafkaError) -> Code {
+    error.rdkafka_error_code().unwrap_or(Code::Unknown)
+}
+
+impl Deliveries {
+    async fn ended(&self, count: usize) -> Vec<(usize, Code)> {
+        self.tally.lock().unwrap().awaited = count;
+        while self.tally.lock().unwrap().ended < count {
+            self.all_ended.notified().await;
+        }
+        std::mem::take(&mut *self.tally.lock().unwrap()).failed
+    }
+}
+
+impl ClientContext for Deliveries {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.last_error.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.last_error.error(error, reason);
+    }
+}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, index: usize) {
+        let mut tally = self.tally.lock().unwrap();
+        tally.ended += 1;
+        tally.failed.extend(result.as_ref().err().map(|(error, _)| (index, code_of(error))));
+        if tally.ended == tally.awaited {
+            self.all_ended.notify_one();
+        }
+    }
+}

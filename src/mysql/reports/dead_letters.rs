@@ -1,0 +1,89 @@
+//! Finding dead letters.
+
+use super::Reports;
+use crate::{
+    domain::{Code, HashMap, Id, Source, Timestamp},
+    error::Result,
+    mysql::{
+        letters::{LetterPages, LetterState, RECORD, SIZE, TIME},
+        sql::{Fixed, List, Sql, sql},
+    },
+};
+
+/// Which dead letters are meant. An empty list allows any.
+pub struct LetterFilter {
+    pub state: LetterState,
+    pub ids: Vec<u64>,
+    pub codes: Vec<Code>,
+    pub topics: Vec<String>,
+    pub orders: Vec<Id>,
+    /// Part of the message.
+    pub cause: Option<String>,
+    pub from: Option<Timestamp>,
+    pub before: Option<Timestamp>,
+}
+
+impl<'a> Reports<'a> {
+    /// The dead letters with their causes and sources, but with no keys, values or headers, as they were set aside.
+    pub async fn letter_causes(&self, filter: &LetterFilter) -> Result<LetterPages<'a>> {
+        let query = sql!("SELECT id, 0 FROM stockd_dead_letters WHERE ? ORDER BY id", self.matching(filter));
+        LetterPages::find(self.database, query, Fixed("NULL, NULL, '[]'")).await
+    }
+
+    /// The dead letters, whole, in the order in which workers decide records: by time, each partition in its own
+    /// order, and within a millisecond in the order of `topics`.
+    pub async fn letters(&self, filter: &LetterFilter, topics: &[&str]) -> Result<LetterPages<'a>> {
+        let query = sql!(
+            "SELECT id, size FROM ( \
+               SELECT id, ? AS size, FIELD(source_topic, ?) AS place, source_partition, source_offset, \
+                 MAX(?) OVER (PARTITION BY source_topic, source_partition ORDER BY source_offset) AS time \
+               FROM stockd_dead_letters WHERE ?) letters \
+             ORDER BY time, place, source_partition, source_offset",
+            SIZE,
+            List(topics),
+            TIME,
+            self.matching(filter)
+        );
+        LetterPages::find(self.database, query, RECORD).await
+    }
+
+    fn matching(&self, filter: &LetterFilter) -> Sql {
+        let codes: Vec<&str> = filter.codes.iter().map(<&str>::from).collect();
+        let conditions = [
+            (!filter.ids.is_empty()).then(|| sql!("id IN (?)", List(&filter.ids))),
+            (!codes.is_empty()).then(|| sql!("code IN (?)", List(&codes))),
+            (!filter.topics.is_empty()).then(|| sql!("source_topic IN (?)", List(&filter.topics))),
+            (!filter.orders.is_empty()).then(|| sql!("order_id IN (?)", List(&filter.orders))),
+            filter.cause.as_ref().map(|text| sql!("LOCATE(?, message) > 0", text)),
+            filter.from.map(|time| sql!("? >= ?", TIME, time)),
+            filter.before.map(|time| sql!("? < ?", TIME, time)),
+        ];
+        let first = sql!("pool_id = ? AND state = ?", self.pool, <&str>::from(filter.state));
+        conditions.into_iter().flatten().fold(first, |all, next| sql!("? AND ?", all, next))
+    }
+
+    /// The open dead letters of these records. Times tell apart those of a topic that was made anew.
+    pub async fn open_letters_of(&self, sources: &[&Source]) -> Result<Vec<u64>> {
+        let mut partitions: HashMap<(&str, i32), HashMap<i64, Option<Timestamp>>> = HashMap::default();
+        for source in sources {
+            partitions.entry((&source.topic, source.partition)).or_default().insert(source.offset, source.timestamp);
+        }
+        let mut found = Vec::new();
+        for ((topic, partition), times) in &partitions {
+            let query = sql!(
+                "SELECT id, source_offset, source_ms FROM stockd_dead_letters FORCE INDEX (by_source) WHERE pool_id = ? \
+                 AND source_topic = ? AND source_partition = ? AND source_offset IN (?) AND state = 'open'",
+                self.pool,
+                topic,
+                partition,
+                List(&Vec::from_iter(times.keys()))
+            );
+            let near = self.database.rows(query, |row| Some((row.parsed()?, row.parsed()?, row.time()))).await?;
+            let is_same = |offset, time| times.get(&offset).is_some_and(|known| known.is_none() || *known == time);
+            found.extend(
+                near.into_iter().filter(|(_, offset, time)| is_same(*offset, *time)).map(|(id, ..): (u64, _, _)| id),
+            );
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,133 @@
+//! How far each partition has been handled.
+
+use async_trait::async_trait;
+
+use super::landmarks;
+use crate::{
+    domain::{Head, Landmark, Landmarks, Offsets, Timestamp, TopicIds},
+    error::Result,
+    mysql::{
+        Mysql,
+        sql::{NOW, Sql, Value, sql},
+    },
+    ports::{Ages, Checkpoints, Logs, SavedOffsets},
+};
+
+pub fn add(statements: &mut Sql, pool: impl Value, starts: &Offsets) {
+    statements.push_rows(
+        "INSERT INTO stockd_positions (pool_id, topic, partition_no, start_offset, next_offset) VALUES ",
+        &Vec::from_iter(starts),
+        |row, (partition, offset)| {
+            row.add(&pool).add(&partition.topic).add(partition.number).add(offset).add(offset);
+        },
+        "ON DUPLICATE KEY UPDATE pool_id = pool_id",
+    );
+}
+
+pub fn add_reads(statements: &mut Sql, pool: impl Value, ages: &Ages) {
+    statements.push_rows(
+        "INSERT INTO stockd_reads (pool_id, topic, partition_no, read_ms) VALUES ",
+        &Vec::from_iter(ages),
+        |row, (partition, age)| {
+            row.add(&pool).add(&partition.topic).add(partition.number).add(sql!("? - ?", NOW, age));
+        },
+        "AS noted ON DUPLICATE KEY UPDATE read_ms = GREATEST(stockd_reads.read_ms, noted.read_ms)",
+    );
+}
+
+/// Moves each of the partitions to `to(next_offset, offset)`, if `condition` holds.
+pub(super) fn update(pool: u32, offsets: &Offsets, to: &'static str, condition: Sql) -> Sql {
+    let mut cases = Sql::default();
+    for (partition, offset) in offsets {
+        cases.push("WHEN (topic, partition_no) = ? THEN ", &[partition]).push(to, &[offset]).push(" ", &[]);
+    }
+    sql!(
+        "UPDATE stockd_positions SET next_offset = CASE WHEN FALSE THEN 0 ? ELSE next_offset END WHERE pool_id = ? AND ?",
+        cases,
+        pool,
+        condition
+    )
+}
+
+#[async_trait]
+impl Checkpoints for Mysql {
+    async fn checkpoints(&self) -> Result<SavedOffsets> {
+        let query = "SELECT topic, partition_no, start_offset, next_offset FROM stockd_positions WHERE pool_id = ?";
+        let rows =
+            self.database.rows(sql!(query, self.pool), |row| Some((row.partition()?, row.parsed()?, row.parsed()?)));
+        let mut saved = SavedOffsets::default();
+        for (partition, start, next) in rows.await? {
+            saved.start.insert(partition.clone(), start);
+            saved.next.insert(partition, next);
+        }
+        Ok(saved)
+    }
+
+    async fn unread_for(&self) -> Result<Ages> {
+        let query = sql!("SELECT topic, partition_no, ?, read_ms FROM stockd_reads WHERE pool_id = ?", NOW, self.pool);
+        let rows = self.database.rows(query, |row| Some((row.partition()?, row.time()?.since(row.time()?))));
+        Ok(rows.await?.into_iter().collect())
+    }
+
+    async fn date_unread_partitions(&self) -> Result<()> {
+        let statement = "INSERT IGNORE INTO stockd_reads (pool_id, topic, partition_no, read_ms) \
+                         SELECT pool_id, topic, partition_no, kafka_seen_ms \
+                         FROM stockd_positions JOIN stockd_progress USING (pool_id) WHERE pool_id = ?";
+        self.database.run(sql!(statement, self.pool)).await.map(drop)
+    }
+
+    async fn note_unread_for(&self, ages: &Ages) -> Result<()> {
+        let mut statements = Sql::default();
+        add_reads(&mut statements, self.pool, ages);
+        self.database.run(statements).await.map(drop)
+    }
+
+    async fn start_time(&self) -> Result<Option<Timestamp>> {
+        self.database
+            .row(sql!("SELECT start_ms FROM stockd_pools WHERE id = ?", self.pool), |row| Some(row.time()))
+            .await
+    }
+
+    async fn add_partitions(&self, starts: &Offsets) -> Result<()> {
+        let mut statements = Sql::default();
+        add(&mut statements, self.pool, starts);
+        self.database.run(statements).await.map(drop)
+    }
+
+    async fn advance(&self, offsets: &Offsets, new: &Landmarks, covered_by: Head) -> Result<()> {
+        let mut statements = sql!("BEGIN;");
+        landmarks::add(&mut statements, self.pool, new);
+        // A leader that was frozen all through a `recover` must not undo it.
+        let unrecovered = "EXISTS (SELECT 1 FROM stockd_pools WHERE id = ? AND identity = ?) AND ?";
+        let condition = sql!(unrecovered, self.pool, self.identity, self.holds_condition(covered_by));
+        let update = update(self.pool, offsets, "GREATEST(next_offset, ?)", condition);
+        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
+    }
+
+    async fn note_verified(&self, ends: &Offsets, ids: &TopicIds, covered_by: Head) -> Result<()> {
+        let mut statements = sql!("BEGIN;");
+        landmarks::add_topic_ids(&mut statements, self.pool, ids);
+        let update = update(self.pool, ends, "?", self.holds_condition(covered_by));
+        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
+    }
+
+    async fn logs(&self) -> Result<Logs> {
+        let query = "SELECT topic, partition_no, topic_id, record_offset, record_digest FROM stockd_landmarks WHERE pool_id = ?";
+        let rows = self
+            .database
+            .rows(sql!(query, self.pool), |row| Some((row.partition()?, row.hash(), row.parsed()?, row.hash())));
+        let mut logs = Logs::default();
+        for (partition, topic_id, offset, digest) in rows.await? {
+            logs.landmarks.extend(digest.map(|digest| (partition.clone(), Landmark { offset, digest })));
+            logs.topic_ids.insert(partition, topic_id);
+        }
+        Ok(logs)
+    }
+
+    async fn note_logs(&self, ids: &TopicIds, landmarks: &Landmarks) -> Result<()> {
+        let mut statements = Sql::default();
+        landmarks::add_topic_ids(&mut statements, self.pool, ids);
+        landmarks::add(&mut statements, self.pool, landmarks);
+        self.database.run(statements).await.map(drop)
+    }
+}

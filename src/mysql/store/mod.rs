@@ -1,0 +1,14 @@
+//! The write path: a file for each part of the store's port, and the repairs that operators make.
+
+pub(super) mod checkpoints;
+mod coordination;
+mod dead_letters;
+mod landmarks;
+mod ledger;
+mod level_updates;
+mod recall;
+mod recovery;
+mod repairs;
+mod transaction;
+
+impl crate::ports::Store for super::Mysql {}

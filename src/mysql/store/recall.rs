@@ -1,0 +1,87 @@
+//! What the ledger knows of the orders, stock changes and items that some events name.
+
+use std::sync::atomic::Ordering;
+
+use crate::{
+    domain::{Decision, Event, Id, Item},
+    error::Result,
+    mysql::{
+        Mysql,
+        database::Connection,
+        rows,
+        sql::{List, Sql, sql},
+    },
+    ports::Recalled,
+};
+
+/// One order with its whole history is far smaller, so a single event always fits.
+const MAX_BYTES: usize = 4 << 20;
+
+impl Mysql {
+    pub(super) fn levels_query(&self, items: &[&Item]) -> Sql {
+        let mut query = Sql::default();
+        for items in items.chunks(1000) {
+            query.push(
+                "SELECT sku, location, on_hand, reserved, seq FROM stockd_levels FORCE INDEX (PRIMARY) \
+                 WHERE pool_id = ? AND (sku, location) IN (?);",
+                &[&self.pool, &List(items)],
+            );
+        }
+        query
+    }
+
+    pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Recalled> {
+        loop {
+            let limit = self.recall_limit.load(Ordering::Relaxed);
+            let events = &events[..events.len().min(limit)];
+            let recalled = self.recall_all(connection, events).await?;
+            let next = if recalled.is_some() { limit.max(2 * events.len()) } else { events.len().div_ceil(4) };
+            self.recall_limit.store(next, Ordering::Relaxed);
+            if let Some(recalled) = recalled {
+                return Ok(recalled);
+            }
+        }
+    }
+
+    async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
+        let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
+        let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
+        let mut queries = Sql::default();
+        if !orders.is_empty() {
+            queries.push(
+                "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?);",
+                &[&rows::COLUMNS, &self.pool, &List(&orders)],
+            );
+        }
+        if !changes.is_empty() {
+            queries.append(self.changes_query(&changes));
+        }
+        let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
+
+        entries.sort_unstable_by_key(|entry| entry.seq);
+        let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
+        for entry in entries {
+            match entry.decision {
+                Decision::Order(decided) => {
+                    recalled.seqs.insert(decided.id.clone(), entry.seq);
+                    recalled.books.orders.insert(decided.id, decided.order);
+                }
+                Decision::Change(decided) => {
+                    drop(recalled.books.changes.insert(decided.change.id.clone(), decided.change))
+                }
+                Decision::Lost(..) => {}
+            }
+        }
+        Ok(Some(recalled))
+    }
+
+    pub(in crate::mysql) fn changes_query(&self, ids: &[&Id]) -> Sql {
+        sql!(
+            "SELECT ? FROM (SELECT pool_id, seq FROM stockd_changes WHERE pool_id = ? AND change_id IN (?)) changes \
+             STRAIGHT_JOIN stockd_entries USING (pool_id, seq)",
+            rows::COLUMNS,
+            self.pool,
+            List(ids)
+        )
+    }
+}

@@ -1,0 +1,83 @@
+//! What operators mend: the derived tables, and the state of dead letters.
+
+use std::collections::BTreeSet;
+
+use super::level_updates::{self, LevelUpdate};
+use crate::{
+    domain::Invalid,
+    error::Result,
+    mysql::{
+        Difference, Mysql,
+        letters::LetterState,
+        sql::{List, Sql, sql},
+        statuses::{self, BLOCK},
+    },
+    ports::Transaction,
+};
+
+impl Mysql {
+    /// Mends the derived tables in a new epoch. Commits since the audit moved both sides of a level alike, so its
+    /// difference still holds, as long as nobody else has mended it: returns false if the audit's `epoch` has ended.
+    pub async fn mend(&self, epoch: u64, differences: &[Difference]) -> Result<bool> {
+        let mut locked = self.begin(None).await?;
+        if locked.state.clone().running()?.epoch != epoch {
+            return Box::new(locked).roll_back().await.map(|()| false);
+        }
+        let (pool, seq) = (self.pool, locked.state.head.seq);
+        let (mut statements, mut moves, mut invented, mut blocks) =
+            (Sql::default(), Vec::new(), Vec::new(), BTreeSet::new());
+        for difference in differences {
+            match difference {
+                Difference::Level { item, table, ledger } => {
+                    let gap = |count: usize| ledger.unwrap_or_default()[count] - table.unwrap_or_default()[count];
+                    moves.push(LevelUpdate { item, deltas: std::array::from_fn(gap), seq });
+                    invented.extend(ledger.is_none().then_some(item));
+                }
+                Difference::Status { seq, .. } => blocks.extend([seq / BLOCK]),
+                Difference::UnindexedChange { id, seq } => {
+                    statements.push("REPLACE INTO stockd_changes VALUES (?, ?, ?);", &[&pool, id, seq]);
+                }
+                Difference::Count { .. } => {}
+            }
+        }
+        statements.append(level_updates::upsert(pool, &moves));
+        if !invented.is_empty() {
+            statements.push(
+                "DELETE FROM stockd_levels WHERE pool_id = ? AND (sku, location) IN (?) \
+                 AND (on_hand, reserved, sold) = (0, 0, 0);",
+                &[&pool, &List(&invented)],
+            );
+        }
+        blocks.into_iter().for_each(|block| statuses::remake(&mut statements, pool, block));
+        statuses::recount_holds(&mut statements, pool);
+        statements.push("UPDATE stockd_pools SET epoch = epoch + 1 WHERE id = ?; COMMIT", &[&pool]);
+        locked.connection.finish(statements).await.map(|()| true)
+    }
+
+    /// Returns how many were not in that state already.
+    pub async fn close_letters(&self, ids: &[u64], state: LetterState) -> Result<u64> {
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        let state: &str = state.into();
+        let update = "UPDATE stockd_dead_letters FORCE INDEX (PRIMARY) SET state = ? \
+                      WHERE id IN (?) AND pool_id = ? AND state <> ?";
+        self.database.run(sql!(update, state, List(ids), self.pool, state)).await
+    }
+
+    /// Notes why dead letters still cannot be decided.
+    pub async fn update_causes(&self, causes: &[(u64, &Invalid)]) -> Result<()> {
+        if causes.is_empty() {
+            return Ok(());
+        }
+        let mut statements = sql!("BEGIN;");
+        for (id, Invalid { code, message, order_id }) in causes {
+            statements.push(
+                "UPDATE stockd_dead_letters SET code = ?, message = ?, order_id = COALESCE(?, order_id) \
+                 WHERE id = ? AND pool_id = ?;",
+                &[&<&str>::from(code), message, order_id, id, &self.pool],
+            );
+        }
+        self.database.run(sql!("? COMMIT", statements)).await.map(drop)
+    }
+}

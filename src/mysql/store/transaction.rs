@@ -1,0 +1,138 @@
+//! Adding to the ledger: one transaction, under the lock of the pool's row.
+
+use std::time::Instant;
+
+use async_trait::async_trait;
+
+use super::{checkpoints, landmarks};
+use crate::{
+    domain::{Decision, Entry, Event, Hash, HashMap, Head, Item, Level, Offsets, Status},
+    error::{Error, Result},
+    mysql::{
+        Mysql,
+        database::{Connection, LOCK_WAIT},
+        rows,
+        sql::{Fixed, Sql, sql},
+        statuses,
+    },
+    ports::{Addition, PoolState, Recalled, Transaction},
+};
+
+/// A transaction that holds the pool's lock. Dropping it closes the connection, which rolls it back.
+pub struct Locked<'a> {
+    pub(super) mysql: &'a Mysql,
+    pub(super) connection: Connection<'a>,
+    pub state: PoolState,
+    /// The last entry that the ledger has, counting this transaction's.
+    inserted: u64,
+}
+
+impl Mysql {
+    pub(super) async fn begin(&self, seen: Option<Head>) -> Result<Locked<'_>> {
+        let started = Instant::now();
+        loop {
+            match self.lock_within_a_second(seen).await {
+                Err(Error::Busy(_)) if started.elapsed() < LOCK_WAIT => {}
+                locked => return locked,
+            }
+        }
+    }
+
+    /// A backup's `FLUSH TABLES WITH READ LOCK` waits for this statement, while the lock's holder waits for the backup.
+    /// MySQL does not see that deadlock, so only giving up ends it.
+    async fn lock_within_a_second(&self, seen: Option<Head>) -> Result<Locked<'_>> {
+        let mut connection = self.database.connect().await?;
+        connection.in_transaction = true;
+        let before = Fixed("SET wait_timeout = 5, innodb_lock_wait_timeout = 1; BEGIN;");
+        let state = self
+            .read_state(&mut connection, seen, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15"))
+            .await?;
+        Ok(Locked { mysql: self, connection, inserted: state.head.seq, state })
+    }
+}
+
+#[async_trait]
+impl Transaction for Locked<'_> {
+    fn state(&self) -> &PoolState {
+        &self.state
+    }
+
+    async fn recall(&mut self, events: &[&Event]) -> Result<Recalled> {
+        self.mysql.recall_with(&mut self.connection, events).await
+    }
+
+    async fn levels(&mut self, items: &[&Item]) -> Result<HashMap<Item, Level>> {
+        let levels = self.connection.rows(self.mysql.levels_query(items), |row| Some((row.item()?, row.level()?)));
+        Ok(levels.await?.into_iter().collect())
+    }
+
+    async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()> {
+        let mut statements = Sql::default();
+        self.add_rows(&mut statements, entries);
+        self.connection.run(statements).await.map(drop)
+    }
+
+    async fn commit(mut self: Box<Self>, addition: &Addition) -> Result<()> {
+        let entries = &addition.entries;
+        let (pool, head) = (self.mysql.pool, entries.last().map_or(self.state.head, Entry::head));
+        let mut statements = self.move_levels(entries).await?;
+        statuses::move_index(&mut statements, pool, addition);
+        self.add_rows(&mut statements, entries);
+        index_changes(&mut statements, pool, entries);
+        statements.push(
+            "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT",
+            &[&head.seq, &head.hash, &holds_gained(entries), &pool],
+        );
+        self.connection.finish(statements).await
+    }
+
+    async fn roll_back(mut self: Box<Self>) -> Result<()> {
+        self.connection.finish(sql!("ROLLBACK")).await
+    }
+
+    async fn resume(mut self: Box<Self>, offsets: &Offsets) -> Result<()> {
+        let pool = self.mysql.pool;
+        let mut statements = Sql::default();
+        // A gap in an order's history may hide the end of its hold.
+        statuses::recount_holds(&mut statements, pool);
+        checkpoints::add(&mut statements, pool, offsets);
+        landmarks::forget(&mut statements, pool, &Vec::from_iter(offsets.keys()));
+        statements.push(
+            "?; UPDATE stockd_positions SET start_offset = LEAST(start_offset, next_offset) WHERE pool_id = ?; \
+             UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
+             UPDATE stockd_pools SET identity = ?, epoch = epoch + 1, stop_reason = NULL, stop_seq = 0 WHERE id = ?; \
+             COMMIT",
+            &[&checkpoints::update(pool, offsets, "?", sql!("TRUE")), &pool, &pool, &Hash::random(), &pool],
+        );
+        self.connection.finish(statements).await
+    }
+}
+
+impl Locked<'_> {
+    fn add_rows(&mut self, statements: &mut Sql, entries: &[Entry]) {
+        let new = &entries[entries.partition_point(|entry| entry.seq <= self.inserted)..];
+        statements.push_rows(rows::INSERT, new, |row, entry| rows::write(row.add(self.mysql.pool), entry), "");
+        self.inserted += new.len() as u64;
+    }
+}
+
+fn holds_gained(entries: &[Entry]) -> i64 {
+    let held = |status| i64::from(status == Some(Status::Reserved));
+    let orders = entries.iter().filter_map(|entry| entry.decision.order());
+    orders.map(|decided| held(Some(decided.order.status)) - held(decided.previous_status)).sum()
+}
+
+fn index_changes(statements: &mut Sql, pool: u32, entries: &[Entry]) {
+    let changes = entries.iter().filter_map(|entry| match &entry.decision {
+        Decision::Change(decided) => Some((&decided.change.id, entry.seq)),
+        _ => None,
+    });
+    statements.push_rows(
+        "INSERT INTO stockd_changes (pool_id, change_id, seq) VALUES ",
+        &changes.collect::<Vec<_>>(),
+        |row, (id, seq)| {
+            row.add(pool).add(id).add(seq);
+        },
+        "",
+    );
+}

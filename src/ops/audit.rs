@@ -1,0 +1,76 @@
+//! Compares MySQL's derived tables with its ledger, and mends them. It works on a busy pool.
+
+use super::Pool;
+use crate::{
+    domain::Id,
+    engine::{Finding, MAX_FINDINGS},
+    error::Result,
+    mysql::Difference,
+};
+
+/// How the derived tables differ from what the ledger adds up to.
+#[derive(Debug)]
+pub struct Audit {
+    epoch: u64,
+    pub differences: Vec<Difference>,
+}
+
+impl Audit {
+    pub async fn of(pool: &Pool) -> Result<Self> {
+        let epoch = pool.engine.state().await?.epoch;
+        Ok(Self { epoch, differences: pool.reports().audit(MAX_FINDINGS).await? })
+    }
+
+    /// What to do, if the ledger itself is damaged.
+    pub fn damage(&self) -> Option<String> {
+        let [Difference::Count { first_missing, .. }] = self.differences[..] else { return None };
+        let fault =
+            first_missing.map_or("has entries past its head".into(), |seq| format!("has gaps, from entry {seq}"));
+        Some(format!(
+            "The ledger {fault}, so nothing is derived from it. Put the rows of stockd_entries right from a backup, \
+             or restore the whole database and run `stockd recover`."
+        ))
+    }
+
+    /// Mends the tables, and audits again until nothing that can be mended is left. Returns what is left.
+    pub async fn repair(&self, pool: &Pool) -> Result<Vec<Difference>> {
+        let (mut epoch, mut left) = (self.epoch, self.differences.clone());
+        while left.iter().any(Difference::can_be_mended) {
+            let mending = pool.mysql.mend(epoch, &left).await?;
+            let again = Self::of(pool).await?;
+            if mending && again.differences == left {
+                break;
+            }
+            (epoch, left) = (again.epoch, again.differences);
+        }
+        Ok(left)
+    }
+}
+
+impl From<&Difference> for Finding {
+    fn from(difference: &Difference) -> Self {
+        let counts = |counts: &Option<[i64; 3]>| match counts {
+            Some([on_hand, reserved, sold]) => format!("on_hand {on_hand}, reserved {reserved}, sold {sold}"),
+            None => "no such item".into(),
+        };
+        let (kind, subject, found, expected) = match difference {
+            Difference::Level { item, table, ledger } => ("level", item.to_string(), counts(table), counts(ledger)),
+            Difference::Status { seq, order, in_table, in_ledger } => {
+                let listed = format!("as of entry {seq}");
+                let (found, expected) = match (in_table, in_ledger) {
+                    (true, true) => ("listed with another status or deadline".into(), listed),
+                    (true, false) => (listed, "as of its last entry".into()),
+                    (false, _) => ("not listed".into(), listed),
+                };
+                ("status", order.as_ref().map_or("no order".into(), Id::to_string), found, expected)
+            }
+            Difference::UnindexedChange { id, seq } => {
+                ("change_id", id.to_string(), "not indexed".into(), format!("entry {seq}"))
+            }
+            Difference::Count { entries, head, .. } => {
+                ("ledger", "entries".into(), entries.to_string(), head.to_string())
+            }
+        };
+        Self { kind, subject, found, expected }
+    }
+}

@@ -1,0 +1,87 @@
+//! Sends results and dead letters, and succeeds only for what Kafka has acknowledged.
+
+use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+
+use super::{ResultHeaders, result, result_key};
+use crate::{
+    domain::{DeadLetter, Entry},
+    error::{Error, Result},
+    ports::{Output, Producer, Undelivered},
+};
+
+/// librdkafka keeps over a kilobyte for each until it is acknowledged.
+const RESULTS_AT_ONCE: usize = 2000;
+/// A topic that refuses even this much is set up wrongly.
+const SMALLEST_DEAD_LETTER: usize = 256;
+
+/// After a send that failed or was cancelled, it is of no further use.
+pub struct ResultSender {
+    producer: Box<dyn Producer>,
+    pool: String,
+}
+
+pub struct DeadLetterSender {
+    output: Arc<dyn Output>,
+    topic: String,
+    /// Kept only while all goes well.
+    producer: Option<Box<dyn Producer>>,
+}
+
+impl ResultSender {
+    pub fn new(output: &dyn Output, topic: &str, pool: &str) -> Result<Self> {
+        // No result may overtake one that failed, or an order's versions would arrive out of order.
+        Ok(Self { producer: output.producer(topic, true)?, pool: pool.into() })
+    }
+
+    pub async fn send(&mut self, entries: impl IntoIterator<Item = &Entry>) -> Result<()> {
+        let (headers, mut id, mut json) = (ResultHeaders::new(&self.pool), String::new(), Vec::new());
+        for entries in Vec::from_iter(entries).chunks(RESULTS_AT_ONCE) {
+            for entry in entries {
+                id.clear();
+                json.clear();
+                write!(id, "{}", entry.head()).expect("a string takes any write");
+                serde_json::to_writer(&mut json, &result(&self.pool, entry)).map_err(|error| {
+                    Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq))
+                })?;
+                let headers = headers.of(entry, &id).map(|(name, value)| (name, Some(value.as_bytes())));
+                self.producer.add(result_key(entry).map(str::as_bytes), Some(&json), &headers)?;
+            }
+            if let Some(first) = self.producer.flush().await?.into_iter().next() {
+                return Err(first.error);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl DeadLetterSender {
+    pub fn new(output: Arc<dyn Output>, topic: &str) -> Self {
+        Self { output, topic: topic.into(), producer: None }
+    }
+
+    /// Takes out each letter that Kafka acknowledges, and succeeds once none is left. Those that it finds too large are
+    /// cut until they fit.
+    pub async fn send<T>(&mut self, letters: &mut Vec<(T, DeadLetter)>) -> Result<()> {
+        loop {
+            let mut producer = self.producer.take().map_or_else(|| self.output.producer(&self.topic, false), Ok)?;
+            for (_, letter) in &*letters {
+                let (record, added) = (&letter.record, Vec::from_iter(letter.error_headers()));
+                let own = record.headers.iter().map(|header| (header.name.as_str(), header.value.as_deref()));
+                let added = added.iter().map(|(name, value)| (*name, Some(value.as_bytes())));
+                producer.add(record.key.as_deref(), record.value.as_deref(), &Vec::from_iter(own.chain(added)))?;
+            }
+            let failed = BTreeMap::from_iter(producer.flush().await?.into_iter().map(|failed| (failed.index, failed)));
+            let mut indexes = 0..;
+            letters.retain(|_| indexes.next().is_some_and(|index| failed.contains_key(&index)));
+            let Some(largest) = letters.iter().map(|(_, letter)| letter.record.bytes()).max() else {
+                self.producer = Some(producer);
+                return Ok(());
+            };
+            let is_curable = |failed: &Undelivered| failed.is_too_large && largest > SMALLEST_DEAD_LETTER;
+            if let Some(failed) = failed.into_values().find(|failed| !is_curable(failed)) {
+                return Err(failed.error);
+            }
+            letters.iter_mut().for_each(|(_, letter)| letter.cut_to(largest / 2));
+        }
+    }
+}
