@@ -1,14 +1,10 @@
 //! What commands print: data on standard output, progress on standard error.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    time::Duration,
-};
+use std::{fmt::Display, io, time::Duration};
 
+use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 /// Prints a line. Unlike `println!`, it reports a closed pipe as an error.
 macro_rules! say {
@@ -35,39 +31,29 @@ pub fn or_dash(value: Option<impl Display>) -> String {
 }
 
 /// Aligned columns. A heading that starts with `>` aligns its column to the right.
-pub struct Table {
-    to_the_right: Vec<bool>,
-    rows: Vec<Vec<String>>,
-}
+pub struct Table(comfy_table::Table);
 
 impl Table {
     pub fn new(headings: &[&str]) -> Self {
-        Self {
-            to_the_right: headings.iter().map(|heading| heading.starts_with('>')).collect(),
-            rows: vec![headings.iter().map(|heading| heading.trim_start_matches('>').to_uppercase()).collect()],
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING);
+        table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>').to_uppercase()));
+        for (column, heading) in table.column_iter_mut().zip(headings) {
+            column.set_padding((0, 2));
+            if heading.starts_with('>') {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
         }
+        Self(table)
     }
 
     pub fn row(&mut self, cells: &[&dyn Display]) {
-        self.rows.push(cells.iter().map(printable).collect());
+        self.0.add_row(cells.iter().map(printable));
     }
 
     /// Prints nothing if there are no rows.
     pub fn print(&self) -> io::Result<()> {
-        if self.rows.len() == 1 {
-            return Ok(());
-        }
-        let width = |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
-        let widths: Vec<usize> = (0..self.to_the_right.len()).filter_map(width).collect();
-        let mut out = io::stdout().lock();
-        for row in &self.rows {
-            let cells = row.iter().zip(&widths).zip(&self.to_the_right).map(|((cell, width), right)| {
-                let padding = " ".repeat(width - cell.width());
-                if *right { padding + cell } else { format!("{cell}{padding}") }
-            });
-            writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-        }
-        Ok(())
+        if self.0.is_empty() { Ok(()) } else { say!("{}", self.0.trim_fmt()) }
     }
 }
 

@@ -4,17 +4,15 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::{wait_for, wait_until};
 
 /// The binary under test: the checkout's, unless `TEST_BINARY` names another.
 pub fn binary() -> PathBuf {
-    // Cargo gives the path to tests and benchmarks. An example runs from a directory beside the binary.
-    let beside_example = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("stockd");
-    let own = || option_env!("CARGO_BIN_EXE_stockd").map_or_else(beside_example, PathBuf::from);
+    // Cargo gives the path to tests and benchmarks. The demo is built beside the binary.
+    let beside_demo = || std::env::current_exe().unwrap().with_file_name("stockd");
+    let own = || option_env!("CARGO_BIN_EXE_stockd").map_or_else(beside_demo, PathBuf::from);
     std::env::var_os("TEST_BINARY").map_or_else(own, PathBuf::from)
 }
 
@@ -118,19 +116,21 @@ impl Worker {
         self.child.try_wait().unwrap()
     }
 
-    pub fn signal(&mut self, signal: Signal) {
+    /// Takes a name such as `TERM`.
+    pub fn signal(&mut self, name: &str) {
         // Once the process has been waited for, its id may belong to another.
         if self.exit_status().is_none() {
-            kill(Pid::from_raw(self.pid() as i32), signal).unwrap();
+            let kill = format!("kill -s {name} {}", self.pid());
+            assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success(), "{kill} failed");
         }
     }
 
     pub fn freeze(&mut self) {
-        self.signal(Signal::SIGSTOP);
+        self.signal("STOP");
     }
 
     pub fn thaw(&mut self) {
-        self.signal(Signal::SIGCONT);
+        self.signal("CONT");
     }
 
     pub fn kill(self) {}
@@ -138,7 +138,7 @@ impl Worker {
     /// Sends SIGTERM and expects exit code 0.
     #[track_caller]
     pub fn stop(mut self) -> Output {
-        self.signal(Signal::SIGTERM);
+        self.signal("TERM");
         self.wait().expect_code(0)
     }
 

@@ -3,12 +3,7 @@
 
 #![allow(dead_code)]
 
-use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-
-use testcontainers::runners::SyncRunner;
-use testcontainers::{ContainerRequest, Image, ImageExt};
-use testcontainers_modules::{kafka::apache::Kafka, mysql::Mysql, redis::Redis};
 
 #[derive(Clone, Debug)]
 pub struct Servers {
@@ -26,34 +21,17 @@ impl Servers {
 }
 
 pub fn kafka_brokers() -> String {
-    static ADDRESS: LazyLock<Address> = LazyLock::new(|| {
-        locate("STOCKD_KAFKA__BROKERS", || {
-            let kafka = Kafka::default()
-                .with_jvm_image()
-                .with_env_var("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
-                .with_env_var("KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS", "0")
-                .with_env_var("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
-                .with_env_var("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1");
-            start(kafka, "apache/kafka", 9092)
-        })
-    });
+    static ADDRESS: LazyLock<Address> = LazyLock::new(|| locate("STOCKD_KAFKA__BROKERS", containers::kafka));
     ADDRESS.clone().unwrap()
 }
 
 pub fn redis_url() -> String {
-    static ADDRESS: LazyLock<Address> = LazyLock::new(|| {
-        locate("STOCKD_REDIS__URL", || Ok(format!("redis://{}", start(Redis::default().into(), "redis", 6379)?)))
-    });
+    static ADDRESS: LazyLock<Address> = LazyLock::new(|| locate("STOCKD_REDIS__URL", containers::redis));
     ADDRESS.clone().unwrap()
 }
 
 pub fn mysql_url() -> String {
-    static ADDRESS: LazyLock<Address> = LazyLock::new(|| {
-        locate("STOCKD_MYSQL__URL", || {
-            let mysql = Mysql::default().with_cmd(["--max-connections=1000"]);
-            Ok(format!("mysql://root@{}/test", start(mysql, "mysql", 3306)?))
-        })
-    });
+    static ADDRESS: LazyLock<Address> = LazyLock::new(|| locate("STOCKD_MYSQL__URL", containers::mysql));
     ADDRESS.clone().unwrap()
 }
 
@@ -69,21 +47,59 @@ fn locate(variable: &str, start_container: fn() -> anyhow::Result<String>) -> Ad
     })
 }
 
-fn start<I: Image>(request: ContainerRequest<I>, image: &str, port: u16) -> anyhow::Result<String> {
-    let container = request.with_tag(compose_tag(image)).start()?;
-    let address = format!("{}:{}", container.get_host()?, container.get_host_port_ipv4(port)?);
-    // The container serves the whole process, so nothing drops it. This shell removes it once its input closes.
-    let remover = Command::new("sh")
-        .args(["-c", r#"read -r _; docker rm --force --volumes "$0""#, container.id()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()?;
-    std::mem::forget((container, remover));
-    Ok(address)
+/// The demo is built without the dev-dependencies.
+#[cfg(not(test))]
+mod containers {
+    pub use {none as kafka, none as mysql, none as redis};
+
+    pub fn none() -> anyhow::Result<String> {
+        anyhow::bail!("only tests start them")
+    }
 }
 
-fn compose_tag(image: &str) -> &'static str {
-    let prefix = format!("image: {image}:");
-    let mut lines = include_str!("../../docker-compose.yml").lines();
-    lines.find_map(|line| line.trim().strip_prefix(&prefix)).expect("docker-compose.yml names the image")
+#[cfg(test)]
+mod containers {
+    use std::process::{Command, Stdio};
+
+    use testcontainers::runners::SyncRunner;
+    use testcontainers::{ContainerRequest, Image, ImageExt};
+    use testcontainers_modules::{kafka::apache::Kafka, mysql::Mysql, redis::Redis};
+
+    pub fn kafka() -> anyhow::Result<String> {
+        let kafka = Kafka::default()
+            .with_jvm_image()
+            .with_env_var("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
+            .with_env_var("KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS", "0")
+            .with_env_var("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
+            .with_env_var("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1");
+        start(kafka, "apache/kafka", 9092)
+    }
+
+    pub fn redis() -> anyhow::Result<String> {
+        Ok(format!("redis://{}", start(Redis::default().into(), "redis", 6379)?))
+    }
+
+    pub fn mysql() -> anyhow::Result<String> {
+        let mysql = Mysql::default().with_cmd(["--max-connections=1000"]);
+        Ok(format!("mysql://root@{}/test", start(mysql, "mysql", 3306)?))
+    }
+
+    fn start<I: Image>(request: ContainerRequest<I>, image: &str, port: u16) -> anyhow::Result<String> {
+        let container = request.with_tag(compose_tag(image)).start()?;
+        let address = format!("{}:{}", container.get_host()?, container.get_host_port_ipv4(port)?);
+        // The container serves the whole process, so nothing drops it. This shell removes it once its input closes.
+        let remover = Command::new("sh")
+            .args(["-c", r#"read -r _; docker rm --force --volumes "$0""#, container.id()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()?;
+        std::mem::forget((container, remover));
+        Ok(address)
+    }
+
+    fn compose_tag(image: &str) -> &'static str {
+        let prefix = format!("image: {image}:");
+        let mut lines = include_str!("../../docker-compose.yml").lines();
+        lines.find_map(|line| line.trim().strip_prefix(&prefix)).expect("docker-compose.yml names the image")
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::outcomes::results_of_type;
@@ -83,7 +82,7 @@ fn sigterm_finishes_the_work_in_flight_and_gives_up_the_lease() {
     let mut worker = pool.leader();
     while_commits_wait(&pool, || {
         decide_in_redis(&pool, "buyer", SKU);
-        worker.signal(Signal::SIGTERM);
+        worker.signal("TERM");
         worker.wait_for_log("finishing the work in flight");
     });
     worker.wait().expect_code(0);

@@ -1,6 +1,6 @@
 //! A flash sale with an outage in it, through the real binary, on the servers of `scripts/services`. Run it with `scripts/demo`.
 
-#[path = "../../tests/support/mod.rs"]
+#[path = "../tests/support/mod.rs"]
 mod support;
 
 mod books;
