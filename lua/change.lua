@@ -1,16 +1,15 @@
 -- change: stock.set and stock.adjusted. Each id takes effect once.
--- Expects  equal requests to have equal bytes; the kind 'create' for a change that must leave an existing item alone
+-- Expects  equal requests to have equal bytes; the number 1 for a change that must leave an existing item alone
 -- Changes  the batch's working copy; only the driver writes to Redis
 -- Returns  'entry' (changed or refused), 'repeat', 'other_change' or 'exists'
 
 local MAX_ON_HAND = 1e15
 
-return function(event)
-  local earlier = event.subject.request
-  if earlier then return earlier == event.bytes and 'repeat' or 'other_change' end
+return function(earlier, event)
+  if earlier.request then return earlier.request == event.bytes and 'repeat' or 'other_change' end
 
   local slot, sets, amount, expected = batch.request_of(event)
-  if event.kind == 'create' and levels.exists(slot) then return 'exists' end
+  if event.number == 1 and levels.exists(slot) then return 'exists' end
 
   -- A delta too large for a Lua number to hold exactly is far out of range either way.
   local before = levels.on_hand[slot]
@@ -21,5 +20,5 @@ return function(event)
   elseif on_hand < 0 or on_hand > MAX_ON_HAND then
     refusal = 'out_of_range'
   end
-  return batch.change_level(event, slot, on_hand, refusal)
+  return batch.record_change(earlier, event, refusal and 'stock.change_refused' or 'stock.changed', slot, on_hand, refusal)
 end

@@ -1,7 +1,7 @@
 -- decide: the driver. Decides a batch of events and appends one journal record, in one step.
 -- Keys     the pool's hash
 -- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL;
---          the events' sources, which go into the journal unread
+--          the events' ids and sources, which go into the journal unread
 -- Returns  'ok', with a letter for each event decided: a very large batch is decided in part. Or, deciding nothing:
 --          'stale'      the recall is older than what Redis knows
 --          'diverged'   MySQL's head is not in the chain
@@ -9,10 +9,6 @@
 --          'missing'    with the items whose levels are neither here nor recalled
 -- Redis does not roll a script back, so everything is read and checked before the batch's first write.
 
-local RULES = {
-  created = reserve, paid = confirm.pay, cancelled = release.cancel, timeout = release.time_out,
-  expire = release.expire, change = change, create = change,
-}
 local LETTERS = {
   entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c',
 }
@@ -22,19 +18,20 @@ local state, refusal = journal.align(journal.load(), caller)
 if refusal then return journal.reply(refusal, now, state) end
 if caller.after and not journal.contains(state, caller.after) then return journal.reply('unchained', now, state) end
 
-local events, count = batch.open(state.head.seq, ARGV[2], ARGV[3])
+local count = batch.open(state.head.seq, ARGV[2], ARGV[3])
 local missing = batch.read_levels()
 if #missing > 0 then return journal.reply('missing', now, state, missing) end
 
 local outcomes = {}
 for index = 1, count do
-  local event = events[index]
-  outcomes[index] = LETTERS[RULES[event.kind](event, now)]
+  local subject, event = batch.event(index)
+  local rule = event.kind == 'change' and change or rules[event.kind]
+  outcomes[index] = LETTERS[rule(subject, event, now)]
 end
 
 local letters = table.concat(outcomes)
-local writes, subjects, body = batch.close(letters, ARGV[4])
-if #subjects > 0 then journal.append(state, writes, now, subjects, body) end
+local writes, subjects, record = batch.close(journal.next_header(state, now), letters, ARGV[4])
+if #subjects > 0 then journal.append(state, writes, now, subjects, record) end
 store.set_all(writes)
 journal.trim(state, now)
 journal.save(state)

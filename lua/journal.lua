@@ -3,10 +3,14 @@
 
 local journal = {}
 
+-- Named for the layout of entries, and renamed whenever that changes. To a worker with another layout the hash then
+-- seems empty: it reads nothing in it, and wipes it before it decides.
+local STATE_FIELD = 'state2'
+
 local CALLER = '< i8 i8 s i8 s i8' -- epoch, MySQL's head, the batch to follow (seq -1 for none), idle expiry
 local STATE = '< i8 i8 s i8 s i8 s'
 local LINK = '< s i8 s i8' -- previous hash, last seq, hash, time
-local RECORD = '< i8 i8 s i8' -- epoch, previous seq and hash, time; then the body
+local HEADER = '< i8 i8 s i8' -- of a record: epoch, previous seq and hash, time
 
 -- A worker recalls orders from MySQL a moment before it calls. Orders stay this long, so its recall is rarely too old.
 local LINGER_MS = 500
@@ -25,7 +29,7 @@ function journal.caller(packed)
 end
 
 function journal.load()
-  local packed = store.get('state')
+  local packed = store.get(STATE_FIELD)
   if not packed then return nil end
   local epoch, seq, hash, durable_seq, durable_hash, dropped_seq, dropped_hash = struct.unpack(STATE, packed)
   return {
@@ -38,9 +42,9 @@ end
 
 function journal.save(state)
   local head, durable, dropped = state.head, state.durable, state.dropped
-  store.set_all({
-    'state', struct.pack(STATE, state.epoch, head.seq, head.hash, durable.seq, durable.hash, dropped.seq, dropped.hash),
-  })
+  local packed =
+    struct.pack(STATE, state.epoch, head.seq, head.hash, durable.seq, durable.hash, dropped.seq, dropped.hash)
+  store.set_all({ STATE_FIELD, packed })
 end
 
 -- Every reply starts with a verdict, the time and the state.
@@ -73,10 +77,13 @@ function journal.align(state, caller)
   return state
 end
 
+function journal.next_header(state, now)
+  return struct.pack(HEADER, state.epoch, state.head.seq, state.head.hash, now)
+end
+
 -- Adds a record with an entry for each of `subjects` to `writes`, and moves the head to it.
-function journal.append(state, writes, now, subjects, body)
+function journal.append(state, writes, now, subjects, record)
   local previous = state.head
-  local record = struct.pack(RECORD, state.epoch, previous.seq, previous.hash, now) .. body
   state.head = { seq = previous.seq + #subjects, hash = string.sub(redis.sha1hex(record), 1, 32) }
   local link = struct.pack(LINK, previous.hash, state.head.seq, state.head.hash, now)
   for kind, value in pairs({ l = link, r = record, k = table.concat(subjects, '\0') .. '\0' }) do

@@ -9,12 +9,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::terminal::{self, printable, say};
 use crate::{
-    domain::{Action, Amount, Header, Id, Invalid, Opaque, Record, Source, Step},
-    input::Decoder,
+    domain::{Action, Amount, Change, Header, Invalid, Record, Source},
+    input::{Decoder, NativeField, field, native_fields},
     settings::Settings,
 };
 
@@ -59,7 +59,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         counted = start;
         let decoded = args.decode(&decoder, sample);
         invalid += usize::from(decoded.is_err());
-        let reading = Reading::of(line, &decoded)?;
+        let reading = Reading::of(line, &decoded);
         if args.json { terminal::json(&reading)? } else { say!("{reading}")? }
     }
     if !args.json {
@@ -109,67 +109,40 @@ fn samples(text: &[u8]) -> Vec<&[u8]> {
 struct Reading {
     line: usize,
     outcome: &'static str,
-    /// Raw, so that opaque objects keep their digits.
-    fields: Vec<(&'static str, Box<RawValue>)>,
+    fields: Vec<NativeField>,
 }
 
 impl Reading {
-    fn of(line: usize, decoded: &Result<Option<Action>, Invalid>) -> serde_json::Result<Self> {
-        let new = |outcome| Self { line, outcome, fields: Vec::new() };
-        match decoded {
-            Ok(None) => Ok(new("skipped")),
-            Ok(Some(Action::Order(id, step))) => new("valid").order(id, step),
+    fn of(line: usize, decoded: &Result<Option<Action>, Invalid>) -> Self {
+        let (outcome, fields) = match decoded {
+            Ok(None) => ("skipped", Vec::new()),
+            Ok(Some(Action::Order(id, step))) => {
+                let start = vec![field("type", step.kind().to_string()), field("order_id", id)];
+                ("valid", [start, native_fields(step)].concat())
+            }
             Ok(Some(Action::Change(change) | Action::Create(change))) => {
-                let (kind, name, units) = match change.amount {
-                    Amount::Set(units) => ("stock.set", "on_hand", units),
-                    Amount::Adjust(units) => ("stock.adjusted", "delta", units),
+                let Change { id, item, request } = change;
+                let (kind, amount) = match request.amount {
+                    Amount::Set(units) => (field("type", "stock.set"), field("on_hand", units)),
+                    Amount::Adjust(units) => (field("type", "stock.adjusted"), field("delta", units)),
                 };
-                let reading = new("valid").with("type", kind)?.with("id", &change.id)?;
-                let reading = reading.with("sku", &change.item.sku)?.with("location", &change.item.location)?;
-                reading.with(name, units)?.with("expected_on_hand", change.expected_on_hand)
+                let (sku, location) = (field("sku", &item.sku), field("location", &item.location));
+                let expected = field("expected_on_hand", request.expected_on_hand);
+                ("valid", vec![kind, field("id", id), sku, location, amount, expected])
             }
             Err(Invalid { code, message, order_id }) => {
-                new("invalid").with("code", code.to_string())?.with("message", message)?.with("order_id", order_id)
+                let code = field("code", code.to_string());
+                ("invalid", vec![code, field("message", message), field("order_id", order_id)])
             }
-        }
-    }
-
-    fn order(self, id: &Id, step: &Step) -> serde_json::Result<Self> {
-        let start = |kind| self.with("type", kind)?.with("order_id", id);
-        let raw =
-            |opaque: &Option<Opaque>| opaque.as_ref().map(|json| RawValue::from_string(json.0.to_string())).transpose();
-        match step {
-            Step::Created { cart, hold, .. } => {
-                let items = cart.lines.iter().map(
-                    |line| json!({"sku": line.item.sku, "location": line.item.location, "quantity": line.quantity.get()}),
-                );
-                let reading = start("order.created")?.with("items", items.collect::<Vec<_>>())?;
-                let reading = reading.with("hold_seconds", hold.as_secs())?.with("customer_id", &cart.customer_id)?;
-                reading.with("metadata", raw(&cart.metadata)?)
-            }
-            Step::Paid(payment) => {
-                start("order.paid")?.with("payment_id", &payment.id)?.with("payment", raw(&payment.details)?)
-            }
-            Step::Cancelled { restock } => start("order.cancelled")?.with("timeout", false)?.with("restock", restock),
-            Step::Timeout | Step::Expire(_) => start("order.cancelled")?.with("timeout", true),
-        }
-    }
-
-    fn with(mut self, name: &'static str, value: impl Serialize) -> serde_json::Result<Self> {
-        self.fields.push((name, serde_json::value::to_raw_value(&value)?));
-        Ok(self)
+        };
+        Self { line, outcome, fields }
     }
 }
 
 impl Serialize for Reading {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeMap;
-
-        let mut object = serializer.serialize_map(None)?;
-        object.serialize_entry("line", &self.line)?;
-        object.serialize_entry("outcome", self.outcome)?;
-        self.fields.iter().try_for_each(|(name, value)| object.serialize_entry(name, value))?;
-        object.end()
+        let start = [field("line", self.line), field("outcome", self.outcome)];
+        serializer.collect_map(start.iter().chain(&self.fields).map(|(name, value)| (name, value)))
     }
 }
 

@@ -10,7 +10,7 @@ use encoding_rs::Encoding;
 use self::report::{Report, Verdict};
 use super::terminal::{self, printable};
 use crate::{
-    domain::{Action, Amount, Change, Event, Id, Item, Outcome},
+    domain::{Action, Amount, Change, ChangeRequest, Event, Id, Item, Outcome},
     engine::{Engine, Preview},
     ops::{
         Pool,
@@ -148,7 +148,11 @@ impl Import<'_> {
     fn event(&self, Count { item, on_hand, .. }: &Count) -> Result<Event> {
         let hash = sha1_smol::Sha1::from(format!("{}\t{}", item.sku, item.location)).digest().to_string();
         let id = format!("{}:{}", self.id, &hash[..24]).parse()?;
-        let change = Change { id, item: item.clone(), amount: Amount::Set(*on_hand), expected_on_hand: None };
+        let change = Change {
+            id,
+            item: item.clone(),
+            request: ChangeRequest { amount: Amount::Set(*on_hand), expected_on_hand: None },
+        };
         Ok(if self.args.overwrite { Action::Change(change) } else { Action::Create(change) }.into())
     }
 }

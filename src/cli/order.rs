@@ -47,29 +47,23 @@ async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
 fn print(history: &[Entry]) -> std::io::Result<()> {
     let steps = || history.iter().filter_map(|entry| Some((entry, entry.decision.order()?)));
     let Some((_, latest)) = steps().next_back() else { return Ok(()) };
-    let until = latest.order.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
-    say!("{} is {}{until}\n", latest.id, latest.order.status)?;
+    let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
+    say!("{} is {}{until}\n", latest.id, latest.status)?;
 
     let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source"]);
     for (entry, step) in steps() {
-        let (kind, reason) = (entry.decision.kind(), or_dash(step.reason.map(<&str>::from)));
-        table.row(&[
-            &step.order.version,
-            &entry.seq,
-            &entry.decided_at,
-            &kind,
-            &reason,
-            &or_dash(entry.source.as_ref()),
-        ]);
+        let (reason, source) = (or_dash(step.reason.map(<&str>::from)), or_dash(entry.source.as_ref()));
+        table.row(&[&step.version, &entry.seq, &entry.decided_at, &step.kind, &reason, &source]);
     }
     table.print()?;
 
     let mut lines = Table::new(&["sku", "location", ">quantity", ">if short, available"]);
-    for line in latest.order.lines() {
-        let short = latest.shortages.iter().find(|shortage| shortage.line == *line).map(|shortage| shortage.available);
-        lines.row(&[&line.item.sku, &line.item.location, &line.quantity.get(), &or_dash(short)]);
+    for line in &latest.lines {
+        let short =
+            latest.shortages.iter().find(|shortage| shortage.item == line.item).map(|shortage| shortage.available);
+        lines.row(&[&line.item.sku, &line.item.location, &line.quantity, &or_dash(short)]);
     }
-    if !latest.order.lines().is_empty() {
+    if !latest.lines.is_empty() {
         say!("")?;
     }
     lines.print()

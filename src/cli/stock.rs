@@ -9,7 +9,7 @@ use super::{
     terminal::{self, Table, say},
 };
 use crate::{
-    domain::{Action, Amount, Change, ChangeEntry, Decision, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
+    domain::{Action, Amount, Change, ChangeEntry, ChangeRequest, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
     ops::Pool,
     output,
     settings::Settings,
@@ -84,7 +84,7 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
     let pool = Pool::open_to_write(settings).await?;
     let id = options.id.map_or_else(|| format!("cli-{}", Hash::random()).parse(), Ok)?;
     let item = Item { sku, location: options.location };
-    let change = Change { id: id.clone(), item, amount, expected_on_hand: options.expected };
+    let change = Change { id: id.clone(), item, request: ChangeRequest { amount, expected_on_hand: options.expected } };
 
     // A call that fails may still have run.
     let unsure = || format!("the change may not have been made, and is safe to try again with --id {id}");
@@ -93,14 +93,14 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
         bail!("nothing was changed: the {conflict}");
     }
     let entry = pool.reports().change(&id).await?.with_context(unsure)?;
-    let Decision::Change(ChangeEntry { change, refusal, on_hand, on_hand_delta }) = &entry.decision else {
+    let Some(ChangeEntry { change, reason, on_hand, on_hand_delta, .. }) = entry.decision.change() else {
         bail!("entry {} is not a stock change; run `stockd reconcile --deep`", entry.seq);
     };
     if options.json {
         terminal::json(&output::result(&settings.pool, &entry))?;
     }
     let item = &change.item;
-    match refusal {
+    match reason {
         Some(Reason::Stale) => bail!("refused as stale: on_hand of {item} was {on_hand}, not what was expected"),
         Some(_) => bail!("refused as out_of_range: on_hand of {item} was {on_hand}, and must stay from 0 to 10^15"),
         None if options.json => {}

@@ -1,8 +1,9 @@
 use std::{fmt, str::FromStr};
 
-use strum::{EnumString, IntoStaticStr};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Change, Id, Item, Line, Lines, Order, Source, Status, Timestamp};
+use super::{Change, Line, Movement, Order, Source, Timestamp};
 
 /// One decision in the ledger: the single shape behind journal records, rows and results.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,43 +16,54 @@ pub struct Entry {
     pub decision: Decision,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// The fields of each, in their order, are those of its result.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Decision {
-    Order(OrderEntry),
+    Order(Order),
     Change(ChangeEntry),
-    /// Stands in for an entry that `recover` could not bring back. It has lines where later entries prove what moved.
-    Lost(Lines, Effect),
+    Lost(Lost),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct OrderEntry {
-    pub id: Id,
-    /// The order after this entry.
-    pub order: Order,
-    pub previous_status: Option<Status>,
-    pub reason: Option<Reason>,
-    pub effect: Effect,
-    pub shortages: Vec<Shortage>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangeEntry {
+    #[serde(rename = "type", skip_serializing)]
+    pub kind: EntryType,
+    #[serde(flatten)]
     pub change: Change,
-    pub refusal: Option<Reason>,
     /// After the change.
     pub on_hand: i64,
     pub on_hand_delta: i64,
+    pub reason: Option<Reason>,
 }
 
-/// What happens to each unit of an order: -1, 0 or 1 of it is reserved, and likewise sold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Effect {
-    pub reserved: i8,
-    pub sold: i8,
+/// Stands in for an entry that `recover` could not bring back. It has lines where later entries prove what moved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lost {
+    #[serde(rename = "items")]
+    pub lines: Vec<Line>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+/// The rule that makes an entry names its type. The text is the result's `type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", prefix = "stock.")]
+pub enum EntryType {
+    Reserved,
+    Confirmed,
+    Rejected,
+    Expired,
+    Released,
+    RefundDue,
+    AwaitingOrder,
+    Recorded,
+    Changed,
+    ChangeRefused,
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 pub enum Reason {
     UnknownSku,
     InsufficientStock,
@@ -61,25 +73,6 @@ pub enum Reason {
     OutOfRange,
 }
 
-/// A line that stock could not cover.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shortage {
-    pub line: Line,
-    pub available: i64,
-}
-
-/// What an entry does to one item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Movement<'a> {
-    pub item: &'a Item,
-    pub quantity: i64,
-    pub on_hand_delta: i64,
-    pub reserved_delta: i64,
-    pub sold_delta: i64,
-    /// False for a refused change, and for an order that moves nothing: neither may bring an unknown item into being.
-    pub applies: bool,
-}
-
 impl Entry {
     pub fn head(&self) -> Head {
         Head { seq: self.seq, hash: self.hash }
@@ -87,72 +80,45 @@ impl Entry {
 }
 
 impl Decision {
-    /// The result's `type`.
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> EntryType {
         match self {
-            Self::Order(entry) if entry.previous_status == Some(entry.order.status) => "stock.recorded",
-            Self::Order(entry) => match entry.order.status {
-                Status::AwaitingOrder => "stock.awaiting_order",
-                Status::Reserved => "stock.reserved",
-                Status::Rejected => "stock.rejected",
-                Status::Expired => "stock.expired",
-                Status::Released => "stock.released",
-                Status::Confirmed => "stock.confirmed",
-                Status::RefundDue => "stock.refund_due",
-            },
-            Self::Change(ChangeEntry { refusal: None, .. }) => "stock.changed",
-            Self::Change(_) => "stock.change_refused",
-            Self::Lost(..) => "stock.lost",
+            Self::Order(Order { kind, .. }) | Self::Change(ChangeEntry { kind, .. }) => *kind,
+            Self::Lost(_) => EntryType::Lost,
         }
     }
 
-    pub fn order(&self) -> Option<&OrderEntry> {
+    pub fn order(&self) -> Option<&Order> {
+        if let Self::Order(order) = self { Some(order) } else { None }
+    }
+
+    pub fn change(&self) -> Option<&ChangeEntry> {
+        if let Self::Change(entry) = self { Some(entry) } else { None }
+    }
+
+    pub fn lines(&self) -> &[Line] {
         match self {
-            Self::Order(entry) => Some(entry),
-            Self::Change(_) | Self::Lost(..) => None,
+            Self::Order(Order { lines, .. }) | Self::Lost(Lost { lines }) => lines,
+            Self::Change(_) => &[],
         }
     }
 
     pub fn movements(&self) -> impl Iterator<Item = Movement<'_>> {
-        let (lines, effect, change) = match self {
-            Self::Order(entry) => (entry.order.lines(), entry.effect, None),
-            Self::Lost(lines, effect) => (&**lines, *effect, None),
-            Self::Change(entry) => (&[][..], Effect::default(), Some(entry.movement())),
-        };
-        lines.iter().map(move |line| effect.on(line)).chain(change)
+        self.lines().iter().map(Line::movement).chain(self.change().map(ChangeEntry::movement))
     }
 }
 
 impl ChangeEntry {
     fn movement(&self) -> Movement<'_> {
-        Movement {
-            item: &self.change.item,
-            quantity: self.on_hand_delta.abs(),
-            on_hand_delta: self.on_hand_delta,
-            reserved_delta: 0,
-            sold_delta: 0,
-            applies: self.refusal.is_none(),
-        }
+        let (item, on_hand_delta, applies) = (&self.change.item, self.on_hand_delta, self.reason.is_none());
+        Movement { item, quantity: on_hand_delta.abs(), on_hand_delta, reserved_delta: 0, sold_delta: 0, applies }
     }
 }
 
-impl Effect {
-    /// The effect that moves a line by these deltas.
-    pub fn of(reserved_delta: i64, sold_delta: i64) -> Self {
-        Self { reserved: reserved_delta.signum() as i8, sold: sold_delta.signum() as i8 }
-    }
+impl FromStr for EntryType {
+    type Err = strum::ParseError;
 
-    fn on(self, line: &Line) -> Movement<'_> {
-        let quantity = line.quantity.get();
-        let sold_delta = quantity * i64::from(self.sold);
-        Movement {
-            item: &line.item,
-            quantity,
-            on_hand_delta: -sold_delta,
-            reserved_delta: quantity * i64::from(self.reserved),
-            sold_delta,
-            applies: self != Self::default(),
-        }
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::VARIANTS.iter().copied().find(|kind| <&str>::from(kind) == text).ok_or(Self::Err::VariantNotFound)
     }
 }
 

@@ -1,8 +1,10 @@
 use std::{fmt, time::Duration};
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Cart, Id, Item, Payment, Timestamp};
+use super::{Id, Item, Line, Timestamp};
 
 /// A validated request for a decision.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,8 +22,19 @@ pub enum Action {
     Create(Change),
 }
 
-/// What happened to an order: a column of the order rules.
-#[derive(Clone, Debug, PartialEq)]
+/// The type of an order event. Its text is the native name, which the settings give without the prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", prefix = "order.")]
+pub enum EventType {
+    Created,
+    Paid,
+    Cancelled,
+}
+
+/// What happened to an order: a column of the order rules. Its text names its rule in `lua/rules.lua`.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Step {
     /// The hold counts from `since`, or else from the decision.
     Created {
@@ -39,34 +52,105 @@ pub enum Step {
     Expire(Timestamp),
 }
 
-/// A `stock.set` or `stock.adjusted`. Its id takes effect once, for ever.
+/// What `order.created` said.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cart {
+    /// As [`Line::sum`] gives them. Empty when every SKU of the order is untracked.
+    pub lines: Vec<Line>,
+    pub customer_id: Option<Id>,
+    pub metadata: Option<Opaque>,
+}
+
+/// What `order.paid` said.
 #[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Payment {
+    pub id: Option<Id>,
+    pub details: Option<Opaque>,
+}
+
+/// What a step says, in one shape for all steps, so that only its rule need know which it is.
+#[derive(Default)]
+pub struct Terms<'a> {
+    pub lines: &'a [Line],
+    pub id: Option<&'a Id>,
+    pub details: Option<&'a Opaque>,
+    pub number: i64,
+    pub time: Option<Timestamp>,
+}
+
+/// A `stock.set` or `stock.adjusted`. Its id takes effect once, for ever.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
+    #[serde(rename = "change_id")]
     pub id: Id,
+    #[serde(flatten)]
     pub item: Item,
+    pub request: ChangeRequest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangeRequest {
+    #[serde(flatten)]
     pub amount: Amount,
     pub expected_on_hand: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Amount {
     /// From 0 to [`MAX_ON_HAND`](super::MAX_ON_HAND).
+    #[serde(rename = "on_hand")]
     Set(i64),
+    #[serde(rename = "delta")]
     Adjust(i64),
 }
 
 /// The Kafka record that an event came from, shown as `topic/0@7`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     pub topic: CompactString,
     pub partition: i32,
     pub offset: i64,
+    #[serde(skip)]
     pub timestamp: Option<Timestamp>,
 }
 
 /// The text of a JSON object, on one line, which stockd passes on without reading it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Opaque(pub CompactString);
+
+impl EventType {
+    /// Whether an event of this type that is still waiting keeps the timer off its order's hold.
+    pub fn may_keep_a_hold(self) -> bool {
+        self == Self::Paid
+    }
+}
+
+impl Step {
+    pub fn kind(&self) -> EventType {
+        match self {
+            Self::Created { .. } => EventType::Created,
+            Self::Paid(_) => EventType::Paid,
+            Self::Cancelled { .. } | Self::Timeout | Self::Expire(_) => EventType::Cancelled,
+        }
+    }
+
+    pub fn terms(&self) -> Terms<'_> {
+        let none = Terms::default();
+        match self {
+            Self::Created { cart, hold, since } => Terms {
+                lines: &cart.lines,
+                id: cart.customer_id.as_ref(),
+                details: cart.metadata.as_ref(),
+                number: hold.as_millis() as i64,
+                time: *since,
+            },
+            Self::Paid(payment) => Terms { id: payment.id.as_ref(), details: payment.details.as_ref(), ..none },
+            Self::Cancelled { restock } => Terms { number: (*restock).into(), ..none },
+            Self::Timeout => none,
+            Self::Expire(cutoff) => Terms { time: Some(*cutoff), ..none },
+        }
+    }
+}
 
 impl Event {
     pub fn order_id(&self) -> Option<&Id> {
@@ -86,7 +170,7 @@ impl Event {
     /// The items that the event itself names.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         let lines = match &self.action {
-            Action::Order(_, Step::Created { cart, .. }) => &*cart.lines,
+            Action::Order(_, step) => step.terms().lines,
             _ => &[],
         };
         lines.iter().map(|line| &line.item).chain(self.change().map(|change| &change.item))

@@ -1,9 +1,13 @@
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Id, Line, Lines, Opaque, Timestamp};
+use super::{EntryType, Id, Line, Opaque, Reason, Shortage, Timestamp};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 pub enum Status {
     AwaitingOrder,
     Reserved,
@@ -21,35 +25,50 @@ impl Status {
     }
 }
 
-/// What `order.created` said.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Cart {
-    pub lines: Lines,
-    pub customer_id: Option<Id>,
-    pub metadata: Option<Opaque>,
-}
-
-/// What `order.paid` said. Whether an order is paid shows in its status.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Payment {
-    pub id: Option<Id>,
-    pub details: Option<Opaque>,
-}
-
-/// An order as its latest entry left it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An order's entry: all the order's state after it, and what it did. So an order is its latest entry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
-    pub status: Status,
+    #[serde(rename = "type", skip_serializing)]
+    pub kind: EntryType,
+    #[serde(rename = "order_id")]
+    pub id: Id,
     pub version: u32,
-    /// `None` is "no items yet": `order.created` has not arrived.
-    pub cart: Option<Cart>,
-    pub payment: Payment,
+    pub status: Status,
+    pub previous_status: Option<Status>,
+    pub reason: Option<Reason>,
+    pub customer_id: Option<Id>,
+    /// False is "no items yet": `order.created` has not arrived. An order of untracked SKUs has items, but no lines.
+    #[serde(skip)]
+    pub has_items: bool,
+    /// Sorted, with one for each item.
+    #[serde(rename = "items")]
+    pub lines: Vec<Line>,
+    pub shortages: Vec<Shortage>,
     /// The hold's deadline, while the order is reserved.
     pub expires_at: Option<Timestamp>,
+    pub metadata: Option<Opaque>,
+    pub payment_id: Option<Id>,
+    pub payment: Option<Opaque>,
 }
 
 impl Order {
-    pub fn lines(&self) -> &[Line] {
-        self.cart.as_ref().map_or(&[], |cart| &cart.lines)
+    /// A first entry, before its rule has filled it in.
+    pub fn new(id: Id) -> Self {
+        Self {
+            kind: EntryType::AwaitingOrder,
+            id,
+            version: 1,
+            status: Status::AwaitingOrder,
+            previous_status: None,
+            reason: None,
+            customer_id: None,
+            has_items: false,
+            lines: Vec::new(),
+            shortages: Vec::new(),
+            expires_at: None,
+            metadata: None,
+            payment_id: None,
+            payment: None,
+        }
     }
 }

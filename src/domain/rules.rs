@@ -1,8 +1,8 @@
 //! The order and stock rules. Fallback and previews run on them, and the Lua is tested against them.
 
 use super::{
-    Action, Amount, Change, ChangeEntry, Decision, Effect, Event, HashMap, HashSet, Id, Item, Level, Line, MAX_ON_HAND,
-    Order, OrderEntry, Payment, Reason, Shortage, Status, Step, Timestamp,
+    Action, Amount, Change, ChangeEntry, Decision, EntryType, Event, HashMap, HashSet, Id, Item, Level, Line,
+    MAX_ON_HAND, Order, Position, Reason, Status, Step, Timestamp,
 };
 
 /// What became of an event. Only `Entry` changes anything.
@@ -45,18 +45,20 @@ pub struct Books {
     pub levels: HashMap<Item, Level>,
 }
 
-/// A cell of the order rules, applied.
-struct Ruling {
-    status: Status,
-    reason: Option<Reason>,
-    effect: Effect,
-    shortages: Vec<Shortage>,
-}
+/// A cell of the order rules: the entry's type, the order's status, and where each line's units go.
+struct Ruling(EntryType, Status, fn(&Line) -> Position);
 
-impl Ruling {
-    fn new(status: Status, reason: Option<Reason>, reserved: i8, sold: i8) -> Self {
-        Self { status, reason, effect: Effect { reserved, sold }, shortages: Vec::new() }
-    }
+const RESERVED: Ruling = Ruling(EntryType::Reserved, Status::Reserved, |l| Position { held: l.quantity, sold: 0 });
+const CONFIRMED: Ruling = Ruling(EntryType::Confirmed, Status::Confirmed, |l| Position { held: 0, sold: l.quantity });
+const REJECTED: Ruling = Ruling(EntryType::Rejected, Status::Rejected, freed);
+const REFUND_DUE: Ruling = Ruling(EntryType::RefundDue, Status::RefundDue, freed);
+const NOT_RESTOCKED: Ruling = Ruling(EntryType::RefundDue, Status::RefundDue, |line| line.position);
+const AWAITING_ORDER: Ruling = Ruling(EntryType::AwaitingOrder, Status::AwaitingOrder, freed);
+const RELEASED: Ruling = Ruling(EntryType::Released, Status::Released, freed);
+const EXPIRED: Ruling = Ruling(EntryType::Expired, Status::Expired, freed);
+
+fn freed(_: &Line) -> Position {
+    Position::default()
 }
 
 impl Books {
@@ -78,7 +80,7 @@ impl Books {
     /// Each item that deciding the events may read: their own, and those of their orders.
     pub fn items_of<'a>(&'a self, events: &[&'a Event]) -> Vec<&'a Item> {
         let orders = events.iter().filter_map(|event| self.orders.get(event.order_id()?));
-        let ordered = orders.flat_map(|order| order.lines()).map(|line| &line.item);
+        let ordered = orders.flat_map(|order| &order.lines).map(|line| &line.item);
         let items: HashSet<_> = events.iter().flat_map(|event| event.items()).chain(ordered).collect();
         items.into_iter().collect()
     }
@@ -91,10 +93,15 @@ impl Books {
         for movement in decision.movements().filter(|movement| movement.applies) {
             self.levels.entry(movement.item.clone()).or_default().apply(&movement);
         }
+        self.remember(decision.clone());
+    }
+
+    /// Keeps the entry's order or change, and leaves the levels alone.
+    pub fn remember(&mut self, decision: Decision) {
         match decision {
-            Decision::Order(entry) => drop(self.orders.insert(entry.id.clone(), entry.order.clone())),
-            Decision::Change(entry) => drop(self.changes.insert(entry.change.id.clone(), entry.change.clone())),
-            Decision::Lost(..) => {}
+            Decision::Order(order) => drop(self.orders.insert(order.id.clone(), order)),
+            Decision::Change(entry) => drop(self.changes.insert(entry.change.id.clone(), entry.change)),
+            Decision::Lost(_) => {}
         }
     }
 
@@ -103,94 +110,67 @@ impl Books {
 
         let before = self.orders.get(id);
         let status = before.map(|order| order.status);
-        let known_cart = before.and_then(|order| order.cart.as_ref());
-        let no_payment = Payment::default();
-        let known_payment = before.map_or(&no_payment, |order| &order.payment);
-        let held = status == Some(Reserved);
-        let freed = -i8::from(held);
-        let cancelled = Some(Reason::Cancelled);
+        let next = |last: &Order| Order { version: last.version + 1, shortages: Vec::new(), ..last.clone() };
+        let mut order = before.map_or_else(|| Order::new(id.clone()), next);
+        let (cancelled, timeout) = (Some(Reason::Cancelled), Some(Reason::Timeout));
 
-        let ruling = match (step, status, known_cart) {
-            (Step::Created { cart, .. }, _, Some(known)) if cart.lines == known.lines => return Outcome::Repeat,
-            (Step::Created { .. }, _, Some(_)) => return Outcome::Conflict(Conflict::Items),
-            (Step::Created { cart, .. }, None, None) => self.hold(&cart.lines),
-            (Step::Created { cart, .. }, Some(AwaitingOrder), None) => self.sell(&cart.lines, false),
-            (Step::Created { .. }, Some(ended), None) => Ruling::new(ended, None, 0, 0),
+        let (Ruling(kind, new_status, place), reason) = match (step, status) {
+            (Step::Created { cart, .. }, _) if order.has_items => {
+                let asked = cart.lines.iter().map(|line| (&line.item, line.quantity));
+                let is_same = asked.eq(order.lines.iter().map(|line| (&line.item, line.quantity)));
+                return if is_same { Outcome::Repeat } else { Outcome::Conflict(Conflict::Items) };
+            }
+            (Step::Created { cart, hold, since }, _) => {
+                order.lines = cart.lines.clone();
+                (order.customer_id, order.metadata) = (cart.customer_id.clone(), cart.metadata.clone());
+                (order.has_items, order.expires_at) = (true, Some(since.unwrap_or(now) + *hold));
+                match status {
+                    None => self.request(&mut order, RESERVED, REJECTED),
+                    Some(AwaitingOrder) => self.request(&mut order, CONFIRMED, REFUND_DUE),
+                    Some(ended) => (Ruling(EntryType::Recorded, ended, |line| line.position), None),
+                }
+            }
 
-            (Step::Paid(payment), Some(AwaitingOrder | Confirmed | RefundDue), _) => {
-                return match (&payment.id, &known_payment.id) {
-                    (Some(second), Some(first)) if second != first => Outcome::Conflict(Conflict::Payment),
-                    _ => Outcome::Repeat,
-                };
+            (Step::Paid(payment), Some(AwaitingOrder | Confirmed | RefundDue)) => {
+                let differs = payment.id.is_some() && order.payment_id.is_some() && payment.id != order.payment_id;
+                return if differs { Outcome::Conflict(Conflict::Payment) } else { Outcome::Repeat };
             }
-            (Step::Paid(_), Some(Released), _) => Ruling::new(RefundDue, cancelled, 0, 0),
-            (Step::Paid(_), _, None) => Ruling::new(AwaitingOrder, None, 0, 0),
-            (Step::Paid(_), _, Some(cart)) => self.sell(&cart.lines, held),
+            (Step::Paid(payment), _) => {
+                (order.payment_id, order.payment) = (payment.id.clone(), payment.details.clone());
+                match status {
+                    Some(Released) => (REFUND_DUE, cancelled),
+                    _ if order.has_items => self.request(&mut order, CONFIRMED, REFUND_DUE),
+                    _ => (AWAITING_ORDER, None),
+                }
+            }
 
-            (Step::Cancelled { .. }, None | Some(Reserved | Rejected | Expired), _) => {
-                Ruling::new(Released, cancelled, freed, 0)
-            }
-            (Step::Cancelled { .. }, Some(AwaitingOrder), _) => Ruling::new(RefundDue, cancelled, 0, 0),
-            (Step::Cancelled { restock }, Some(Confirmed), _) => {
-                Ruling::new(RefundDue, cancelled, 0, -i8::from(*restock))
-            }
-            (Step::Cancelled { .. }, Some(Released | RefundDue), _) => return Outcome::Repeat,
+            (Step::Cancelled { .. }, None | Some(Reserved | Rejected | Expired)) => (RELEASED, cancelled),
+            (Step::Cancelled { restock: false }, Some(Confirmed)) => (NOT_RESTOCKED, cancelled),
+            (Step::Cancelled { .. }, Some(AwaitingOrder | Confirmed)) => (REFUND_DUE, cancelled),
+            (Step::Cancelled { .. }, Some(Released | RefundDue)) => return Outcome::Repeat,
 
-            (Step::Timeout, None | Some(Reserved), _) => Ruling::new(Expired, Some(Reason::Timeout), freed, 0),
-            (Step::Expire(cutoff), Some(Reserved), _) if before.and_then(|order| order.expires_at) < Some(*cutoff) => {
-                Ruling::new(Expired, Some(Reason::Timeout), freed, 0)
-            }
-            (Step::Timeout | Step::Expire(_), ..) => return Outcome::Repeat,
+            (Step::Timeout, None | Some(Reserved)) => (EXPIRED, timeout),
+            (Step::Expire(cutoff), Some(Reserved)) if order.expires_at < Some(*cutoff) => (EXPIRED, timeout),
+            (Step::Timeout | Step::Expire(_), _) => return Outcome::Repeat,
         };
 
-        let (cart, payment, expires_at) = match step {
-            Step::Created { cart, hold, since } => {
-                (Some(cart), known_payment, (ruling.status == Reserved).then(|| since.unwrap_or(now) + *hold))
-            }
-            Step::Paid(payment) => (known_cart, payment, None),
-            Step::Cancelled { .. } | Step::Timeout | Step::Expire(_) => (known_cart, known_payment, None),
-        };
-        Outcome::Entry(Decision::Order(OrderEntry {
-            id: id.clone(),
-            order: Order {
-                status: ruling.status,
-                version: before.map_or(1, |order| order.version + 1),
-                cart: cart.cloned(),
-                payment: payment.clone(),
-                expires_at,
-            },
-            previous_status: status,
-            reason: ruling.reason,
-            effect: if cart.is_some_and(|cart| !cart.lines.is_empty()) { ruling.effect } else { Effect::default() },
-            shortages: ruling.shortages,
-        }))
+        order.lines.iter_mut().for_each(|line| line.shift(line.position, place(line)));
+        order.expires_at.take_if(|_| new_status != Reserved);
+        Outcome::Entry(Decision::Order(Order { kind, status: new_status, previous_status: status, reason, ..order }))
     }
 
-    fn hold(&self, lines: &[Line]) -> Ruling {
-        self.if_short(lines, Level::available, Status::Rejected, 0).unwrap_or(Ruling::new(Status::Reserved, None, 1, 0))
-    }
-
-    fn sell(&self, lines: &[Line], held: bool) -> Ruling {
-        let freed = -i8::from(held);
-        let supply = |level: Level| if held { level.on_hand.max(0) } else { level.available() };
-        self.if_short(lines, supply, Status::RefundDue, freed).unwrap_or(Ruling::new(Status::Confirmed, None, freed, 1))
-    }
-
-    /// The ruling for an order of which some line is not covered, if there is such a line.
-    fn if_short(&self, lines: &[Line], supply: impl Fn(Level) -> i64, status: Status, freed: i8) -> Option<Ruling> {
-        let shortages: Vec<_> = lines
-            .iter()
-            .filter_map(|line| {
-                let available = self.levels.get(&line.item).map_or(0, |level| supply(*level));
-                (available < line.quantity.get()).then(|| Shortage { line: line.clone(), available })
-            })
-            .collect();
-        if shortages.is_empty() {
-            return None;
+    /// Asks for all the order's units, or none. A line that holds its units needs only that they are on hand.
+    fn request(&self, order: &mut Order, granted: Ruling, refused: Ruling) -> (Ruling, Option<Reason>) {
+        for line in &order.lines {
+            let level = self.levels.get(&line.item).copied().unwrap_or_default();
+            let available = if line.position.held > 0 { level.on_hand.max(0) } else { level.available() };
+            order.shortages.extend((available < line.quantity).then(|| line.shortage(available)));
         }
-        let all_known = shortages.iter().all(|shortage| self.has(&shortage.line.item));
-        let reason = if all_known { Reason::InsufficientStock } else { Reason::UnknownSku };
-        Some(Ruling { shortages, ..Ruling::new(status, Some(reason), freed, 0) })
+        match &order.shortages[..] {
+            [] => (granted, None),
+            short if short.iter().all(|short| self.has(&short.item)) => (refused, Some(Reason::InsufficientStock)),
+            _ => (refused, Some(Reason::UnknownSku)),
+        }
     }
 
     fn decide_change(&self, change: &Change) -> Outcome<Decision> {
@@ -200,22 +180,19 @@ impl Books {
             None => {}
         }
         let before = self.levels.get(&change.item).map_or(0, |level| level.on_hand);
-        let wanted = match change.amount {
+        let wanted = match change.request.amount {
             Amount::Set(on_hand) => on_hand,
             Amount::Adjust(delta) => before.saturating_add(delta),
         };
-        let refusal = if change.expected_on_hand.is_some_and(|expected| expected != before) {
-            Some(Reason::Stale)
+        let (kind, reason, on_hand) = if change.request.expected_on_hand.is_some_and(|expected| expected != before) {
+            (EntryType::ChangeRefused, Some(Reason::Stale), before)
+        } else if !(0..=MAX_ON_HAND).contains(&wanted) {
+            (EntryType::ChangeRefused, Some(Reason::OutOfRange), before)
         } else {
-            (!(0..=MAX_ON_HAND).contains(&wanted)).then_some(Reason::OutOfRange)
+            (EntryType::Changed, None, wanted)
         };
-        let on_hand = if refusal.is_some() { before } else { wanted };
-        Outcome::Entry(Decision::Change(ChangeEntry {
-            change: change.clone(),
-            refusal,
-            on_hand,
-            on_hand_delta: on_hand - before,
-        }))
+        let (change, on_hand_delta) = (change.clone(), on_hand - before);
+        Outcome::Entry(Decision::Change(ChangeEntry { kind, change, on_hand, on_hand_delta, reason }))
     }
 }
 

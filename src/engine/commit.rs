@@ -60,7 +60,7 @@ impl Engine {
         transaction.commit(&addition).await?;
         let committed = self.learn(head);
         for run in addition.entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
-            self.metrics.entries.add(run[0].decision.kind(), run.len());
+            self.metrics.entries.add(run[0].decision.kind().into(), run.len());
         }
         // Nobody listens unless this process is the publisher.
         self.commits.send(Arc::new(addition.entries)).ok();

@@ -3,7 +3,7 @@
 
 use super::Engine;
 use crate::{
-    domain::{Books, Change, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
+    domain::{Books, Change, ChangeEntry, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
     error::Result,
     ports::Recalled,
 };
@@ -71,19 +71,13 @@ impl Preview {
                 self.bytes += size_of::<(Item, Level)>() + item_bytes(item);
             }
         }
-        match decision {
-            Decision::Order(entry) => {
-                self.bytes += order_bytes(&entry.id, &entry.order);
-                let earlier = self.overlay.orders.insert(entry.id.clone(), entry.order);
-                self.bytes -= earlier.map_or(0, |order| order_bytes(&entry.id, &order));
-            }
-            Decision::Change(entry) => {
-                let change = entry.change;
-                self.bytes += size_of::<(Id, Change)>() + 2 * change.id.as_str().len() + item_bytes(&change.item);
-                self.overlay.changes.insert(change.id.clone(), change);
-            }
-            Decision::Lost(..) => {}
+        if let Some(order) = decision.order() {
+            self.bytes = self.bytes + order_bytes(order) - self.overlay.orders.get(&order.id).map_or(0, order_bytes);
         }
+        if let Some(ChangeEntry { change, .. }) = decision.change() {
+            self.bytes += size_of::<(Id, Change)>() + 2 * change.id.as_str().len() + item_bytes(&change.item);
+        }
+        self.overlay.remember(decision);
     }
 }
 
@@ -91,12 +85,10 @@ fn item_bytes(item: &Item) -> usize {
     item.sku.as_str().len() + item.location.as_str().len()
 }
 
-fn order_bytes(id: &Id, order: &Order) -> usize {
-    let cart = order.cart.as_ref();
-    let ids = [Some(id), order.payment.id.as_ref(), cart.and_then(|cart| cart.customer_id.as_ref())];
-    let opaque = [order.payment.details.as_ref(), cart.and_then(|cart| cart.metadata.as_ref())];
-    let texts =
-        ids.into_iter().flatten().map(Id::as_str).chain(opaque.into_iter().flatten().map(|Opaque(json)| &**json));
-    let lines = order.lines().iter().map(|line| size_of::<Line>() + item_bytes(&line.item));
+fn order_bytes(order: &Order) -> usize {
+    let ids = [&order.id, &order.id].into_iter().chain(&order.payment_id).chain(&order.customer_id).map(Id::as_str);
+    let texts = ids.chain(order.payment.iter().chain(&order.metadata).map(|Opaque(json)| &**json));
+    let items = order.lines.iter().map(|line| &line.item).chain(order.shortages.iter().map(|short| &short.item));
+    let lines = items.map(|item| size_of::<Line>() + item_bytes(item));
     size_of::<(Id, Order)>() + texts.map(str::len).chain(lines).sum::<usize>()
 }

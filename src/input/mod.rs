@@ -10,7 +10,7 @@ mod scan;
 use std::sync::Arc;
 
 pub use batch::Batch;
-pub use decode::{Decoder, unframed};
+pub use decode::{Decoder, NativeField, field, native_fields, unframed};
 pub use reader::Reader;
 pub use scan::Scan;
 

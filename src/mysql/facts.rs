@@ -1,86 +1,88 @@
-//! The fields inside an entry's `facts` column. The table's migration lists them.
+//! The fields inside an entry's `facts` column. The table's migration describes them.
 
-use std::str::{FromStr, Split};
+use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer, de::DeserializeOwned};
+use strum::VariantArray;
 
 use super::sql::Value;
-use crate::domain::{Opaque, Source, Timestamp};
 
-const SEPARATOR: char = '\x1f';
+const SEPARATOR: u8 = 0x1f;
 
-/// A field of `facts`, as SQL for its text in the entry `e`.
-#[derive(Clone, Copy)]
+/// The fields in their order, which the writer, the reader and queries all take from here. As a value in SQL, a field
+/// is its text in the entry `e`.
+#[derive(Clone, Copy, VariantArray)]
 pub enum Fact {
-    Type = 1,
-    Reason = 3,
-    Deadline = 4,
-    ChangeId = 9,
-    CustomerId = 10,
-    Movements = 15,
+    Type,
+    PreviousStatus,
+    Reason,
+    Deadline,
+    SourceTopic,
+    SourcePartition,
+    SourceOffset,
+    SourceTime,
+    ChangeId,
+    CustomerId,
+    PaymentId,
+    Metadata,
+    Payment,
+    ShortagesOrRequest,
+    /// It must stay last, as that is where `stock_movements` looks for it.
+    Movements,
 }
 
 impl Value for Fact {
     fn write(&self, out: &mut String) {
-        let field = format!("SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', {}), x'1f', -1)", *self as u8);
+        let field = format!("SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', {}), x'1f', -1)", *self as u8 + 1);
         out.extend(["CONVERT(NULLIF(", &field, ", '') USING utf8mb4) COLLATE utf8mb4_0900_bin"]);
     }
 }
 
-pub struct Writer(String);
+/// The column, from what `write` gives for each field. A field for which it gives nothing is absent.
+pub fn join(write: impl Fn(Fact, &mut Writer) -> Option<()>) -> String {
+    let mut out = Writer(Vec::with_capacity(256));
+    for &fact in Fact::VARIANTS {
+        write(fact, &mut out);
+        out.0.push(SEPARATOR);
+    }
+    out.0.pop();
+    String::from_utf8(out.0).expect("only text was written")
+}
+
+pub struct Writer(Vec<u8>);
 
 impl Writer {
-    pub fn new() -> Self {
-        Self(String::with_capacity(256))
+    pub fn text(&mut self, text: &str) {
+        self.0.extend_from_slice(text.as_bytes());
     }
 
-    pub fn finish(mut self) -> String {
-        self.0.pop();
-        self.0
+    pub fn json(&mut self, value: impl Serialize) {
+        serde_json::to_writer(&mut self.0, &value).expect("text and numbers always serialise");
     }
 
-    pub fn text(&mut self, text: Option<&str>) -> &mut Self {
-        self.0.push_str(text.unwrap_or_default());
-        self.0.push(SEPARATOR);
-        self
-    }
-
-    pub fn number(&mut self, number: Option<i64>) -> &mut Self {
-        let mut digits = itoa::Buffer::new();
-        self.text(number.map(|number| digits.format(number)))
-    }
-
-    pub fn json(&mut self, value: Option<impl Serialize>) -> &mut Self {
-        let json = value.map(|value| serde_json::to_string(&value).expect("text and numbers always serialise"));
-        self.text(json.as_deref())
+    pub fn list(&mut self, values: impl Iterator<Item: Serialize>) {
+        serde_json::Serializer::new(&mut self.0).collect_seq(values).expect("text and numbers always serialise");
     }
 }
 
-pub struct Reader<'a>(Split<'a, char>);
+pub struct Facts<'a>([&'a str; Fact::VARIANTS.len()]);
 
-impl<'a> Reader<'a> {
-    pub fn new(facts: &'a str) -> Self {
-        Self(facts.split(SEPARATOR))
+impl<'a> Facts<'a> {
+    pub fn split(column: &'a str) -> Self {
+        let mut fields = column.split(char::from(SEPARATOR));
+        Self(std::array::from_fn(|_| fields.next().unwrap_or_default()))
     }
 
-    pub fn text(&mut self) -> Option<&'a str> {
-        self.0.next().filter(|text| !text.is_empty())
+    pub fn text(&self, fact: Fact) -> Option<&'a str> {
+        Some(self.0[fact as usize]).filter(|text| !text.is_empty())
     }
 
-    pub fn parsed<T: FromStr>(&mut self) -> Option<T> {
-        self.text()?.parse().ok()
+    pub fn parsed<T: FromStr>(&self, fact: Fact) -> Option<T> {
+        self.text(fact)?.parse().ok()
     }
 
-    pub fn time(&mut self) -> Option<Timestamp> {
-        self.parsed().map(Timestamp)
-    }
-
-    pub fn opaque(&mut self) -> Option<Opaque> {
-        self.text().map(|text| Opaque(text.into()))
-    }
-
-    pub fn source(&mut self) -> Option<Source> {
-        let (topic, partition, offset, timestamp) = (self.text(), self.parsed(), self.parsed(), self.time());
-        Some(Source { topic: topic?.into(), partition: partition?, offset: offset?, timestamp })
+    /// An absent field reads as `null`, so that `None` is left to mean damage.
+    pub fn json<T: DeserializeOwned>(&self, fact: Fact) -> Option<T> {
+        serde_json::from_str(self.text(fact).unwrap_or("null")).ok()
     }
 }

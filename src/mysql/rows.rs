@@ -1,15 +1,13 @@
 //! An entry as a row of `stockd_entries`, and back.
 
-use serde::{Serialize, Serializer};
-
 use super::{
     columns::Columns,
-    facts,
+    facts::{self, Fact, Facts},
     sql::{Fixed, Row},
 };
 use crate::domain::{
-    Amount, Cart, Change, ChangeEntry, Decision, Effect, Entry, Id, Item, Line, Lines, Order, OrderEntry, Payment,
-    Quantity, Shortage,
+    Amount, Change, ChangeEntry, ChangeRequest, Decision, Entry, Id, Item, Line, Lost, Movement, Opaque, Order, Source,
+    Timestamp, format_1,
 };
 
 /// What [`read`] reads.
@@ -20,106 +18,107 @@ pub const INSERT: &str =
 
 type StoredMovement = (Id, Id, i64, i64, i64, i64);
 type StoredShortage = (usize, i64);
-type StoredChange = (bool, i64, Option<i64>, i64);
-
-struct Movements<'a>(&'a Decision);
-
-impl Serialize for Movements<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(
-            self.0
-                .movements()
-                .map(|m| (&m.item.sku, &m.item.location, m.quantity, m.on_hand_delta, m.reserved_delta, m.sold_delta)),
-        )
-    }
-}
+type StoredRequest = (bool, i64, Option<i64>, i64);
 
 pub fn write(row: &mut Row, entry: &Entry) {
-    let decided = entry.decision.order();
-    let order = decided.map(|decided| &decided.order);
-    row.add(entry.seq).add(entry.hash).add(entry.decided_at).add(decided.map(|decided| &decided.id));
+    let (decision, source) = (&entry.decision, entry.source.as_ref());
+    let (order, change) = (decision.order(), decision.change());
+    row.add(entry.seq).add(entry.hash).add(entry.decided_at).add(order.map(|order| &order.id));
     row.add(order.map(|order| order.version)).add(order.map(|order| order.status));
-    row.add(facts_of(entry));
+    row.add(facts::join(|fact, out| {
+        match fact {
+            Fact::Type => out.text(decision.kind().into()),
+            Fact::PreviousStatus => out.text(order?.previous_status?.into()),
+            Fact::Reason => out.text(order.map(|order| order.reason).or(change.map(|change| change.reason))??.into()),
+            Fact::Deadline => out.json(order?.expires_at?.0),
+            Fact::SourceTopic => out.text(&source?.topic),
+            Fact::SourcePartition => out.json(source?.partition),
+            Fact::SourceOffset => out.json(source?.offset),
+            Fact::SourceTime => out.json(source?.timestamp?.0),
+            Fact::ChangeId => out.text(change?.change.id.as_str()),
+            Fact::CustomerId => out.text(order?.customer_id.as_ref()?.as_str()),
+            Fact::PaymentId => out.text(order?.payment_id.as_ref()?.as_str()),
+            Fact::Metadata => out.text(&order?.metadata.as_ref()?.0),
+            Fact::Payment => out.text(&order?.payment.as_ref()?.0),
+            Fact::ShortagesOrRequest if change.is_some() => out.json(stored_request(change?)),
+            Fact::ShortagesOrRequest if order?.shortages.is_empty() => {}
+            Fact::ShortagesOrRequest => out.list(stored_shortages(order?)),
+            Fact::Movements if order.is_some_and(|order| !order.has_items) => {}
+            Fact::Movements => out.list(decision.movements().map(|moved| {
+                let Movement { item, quantity, on_hand_delta, reserved_delta, sold_delta, .. } = moved;
+                (&item.sku, &item.location, quantity, on_hand_delta, reserved_delta, sold_delta)
+            })),
+        }
+        Some(())
+    }));
 }
 
-fn facts_of(Entry { decision, source, .. }: &Entry) -> String {
-    let (decided, change) = match decision {
-        Decision::Order(decided) => (Some(decided), None),
-        Decision::Change(change) => (None, Some(change)),
-        Decision::Lost(..) => (None, None),
-    };
-    let cart = decided.and_then(|decided| decided.order.cart.as_ref());
-    let (payment, source) = (decided.map(|decided| &decided.order.payment), source.as_ref());
-    let reason = decided.and_then(|decided| decided.reason).or(change.and_then(|change| change.refusal));
-
-    let mut out = facts::Writer::new();
-    out.text(Some(decision.kind()));
-    out.text(decided.and_then(|decided| decided.previous_status).map(Into::into)).text(reason.map(Into::into));
-    out.number(decided.and_then(|decided| Some(decided.order.expires_at?.0)));
-    out.text(source.map(|at| at.topic.as_str())).number(source.map(|at| at.partition.into()));
-    out.number(source.map(|at| at.offset)).number(source.and_then(|at| Some(at.timestamp?.0)));
-    out.text(change.map(|change| change.change.id.as_str()));
-    out.text(cart.and_then(|cart| cart.customer_id.as_ref()).map(Id::as_str));
-    out.text(payment.and_then(|payment| payment.id.as_ref()).map(Id::as_str));
-    out.text(cart.and_then(|cart| cart.metadata.as_ref()).map(|opaque| opaque.0.as_str()));
-    out.text(payment.and_then(|payment| payment.details.as_ref()).map(|opaque| opaque.0.as_str()));
-    match change {
-        Some(change) => out.json(Some(stored_change(change))),
-        None => out.json(decided.filter(|decided| !decided.shortages.is_empty()).map(stored_shortages)),
-    };
-    out.json((decided.is_none() || cart.is_some()).then_some(Movements(decision)));
-    out.finish()
+fn stored_request(entry: &ChangeEntry) -> StoredRequest {
+    let ChangeRequest { amount, expected_on_hand } = entry.change.request;
+    let (Amount::Set(units) | Amount::Adjust(units)) = amount;
+    (matches!(amount, Amount::Set(_)), units, expected_on_hand, entry.on_hand)
 }
 
-fn stored_change(ChangeEntry { change, on_hand, .. }: &ChangeEntry) -> StoredChange {
-    let (Amount::Set(amount) | Amount::Adjust(amount)) = change.amount;
-    (matches!(change.amount, Amount::Set(_)), amount, change.expected_on_hand, *on_hand)
-}
-
-fn stored_shortages(entry: &OrderEntry) -> Vec<StoredShortage> {
-    let number = |item: &Item| entry.order.lines().partition_point(|line| line.item < *item);
-    entry.shortages.iter().map(|shortage| (number(&shortage.line.item), shortage.available)).collect()
+fn stored_shortages(Order { lines, shortages, .. }: &Order) -> impl Iterator<Item = Option<StoredShortage>> {
+    shortages.iter().map(|short| Some((Line::find(lines, &short.item)?, short.available)))
 }
 
 pub fn read(row: &mut Columns) -> Option<Entry> {
     let (head, decided_at) = (row.head()?, row.time()?);
     let (order_id, version, status) = (row.parsed(), row.parsed(), row.parsed());
-    let mut facts = facts::Reader::new(row.text()?);
-    let (_kind, previous_status, reason, expires_at) = (facts.text()?, facts.parsed(), facts.parsed(), facts.time());
-    let (source, change_id, customer_id, payment_id) = (facts.source(), facts.parsed(), facts.parsed(), facts.parsed());
-    let (metadata, details, extra) = (facts.opaque(), facts.opaque(), facts.text());
-    let movements: Option<Vec<StoredMovement>> = facts.text().map(serde_json::from_str).transpose().ok()?;
-    let effect = movements.iter().flatten().next().map_or(Effect::default(), |first| Effect::of(first.4, first.5));
+    let facts = Facts::split(row.text()?);
+    let (kind, reason) = (facts.parsed(Fact::Type)?, facts.parsed(Fact::Reason));
+    let movements: Option<Vec<StoredMovement>> = facts.json(Fact::Movements)?;
 
-    let decision = match (change_id, order_id) {
+    let decision = match (facts.parsed(Fact::ChangeId), order_id) {
         (Some(id), _) => {
             let (sku, location, _, on_hand_delta, ..) = movements?.pop()?;
-            let (sets, amount, expected_on_hand, on_hand): StoredChange = serde_json::from_str(extra?).ok()?;
-            let amount = if sets { Amount::Set(amount) } else { Amount::Adjust(amount) };
-            let change = Change { id, item: Item { sku, location }, amount, expected_on_hand };
-            Decision::Change(ChangeEntry { change, refusal: reason, on_hand, on_hand_delta })
+            let (sets, units, expected_on_hand, on_hand): StoredRequest = facts.json(Fact::ShortagesOrRequest)?;
+            let amount = if sets { Amount::Set(units) } else { Amount::Adjust(units) };
+            let change =
+                Change { id, item: Item { sku, location }, request: ChangeRequest { amount, expected_on_hand } };
+            Decision::Change(ChangeEntry { kind, change, on_hand, on_hand_delta, reason })
         }
         (None, Some(id)) => {
-            let cart = match movements {
-                Some(movements) => Some(Cart { lines: lines(movements)?, customer_id, metadata }),
-                None => None,
-            };
-            let payment = Payment { id: payment_id, details };
-            let order = Order { status: status?, version: version?, cart, payment, expires_at };
-            let stored: Vec<StoredShortage> = extra.map_or(Some(Vec::new()), |text| serde_json::from_str(text).ok())?;
-            let shortage =
-                |(number, available)| Some(Shortage { line: Line::clone(order.lines().get(number)?), available });
-            let shortages = stored.into_iter().map(shortage).collect::<Option<_>>()?;
-            Decision::Order(OrderEntry { id, order, previous_status, reason, effect, shortages })
+            let (has_items, lines) = (movements.is_some(), lines(movements.unwrap_or_default()));
+            let shortages: Option<Vec<StoredShortage>> = facts.json(Fact::ShortagesOrRequest)?;
+            let shortage = |(number, available): StoredShortage| Some(lines.get(number)?.shortage(available));
+            Decision::Order(format_1::with_positions(Order {
+                kind,
+                id,
+                version: version?,
+                status: status?,
+                previous_status: facts.parsed(Fact::PreviousStatus),
+                reason,
+                customer_id: facts.parsed(Fact::CustomerId),
+                shortages: shortages.into_iter().flatten().map(shortage).collect::<Option<_>>()?,
+                has_items,
+                lines,
+                expires_at: facts.parsed(Fact::Deadline).map(Timestamp),
+                metadata: facts.parsed(Fact::Metadata).map(Opaque),
+                payment_id: facts.parsed(Fact::PaymentId),
+                payment: facts.parsed(Fact::Payment).map(Opaque),
+            })?)
         }
-        (None, None) => Decision::Lost(lines(movements?)?, effect),
+        (None, None) => Decision::Lost(Lost { lines: lines(movements?) }),
     };
-    Some(Entry { seq: head.seq, hash: head.hash, decided_at, source, decision })
+    Some(Entry { seq: head.seq, hash: head.hash, decided_at, source: source(&facts), decision })
 }
 
-fn lines(movements: Vec<StoredMovement>) -> Option<Lines> {
-    let line = |(sku, location, units, ..): StoredMovement| {
-        Some(Line { item: Item { sku, location }, quantity: Quantity::new(units)? })
+fn lines(movements: Vec<StoredMovement>) -> Vec<Line> {
+    let line = |(sku, location, quantity, _, reserved_delta, sold_delta): StoredMovement| Line {
+        reserved_delta,
+        sold_delta,
+        ..Line::new(Item { sku, location }, quantity)
     };
-    Lines::sum(movements.into_iter().map(line).collect::<Option<_>>()?).ok()
+    movements.into_iter().map(line).collect()
+}
+
+fn source(facts: &Facts) -> Option<Source> {
+    Some(Source {
+        topic: facts.parsed(Fact::SourceTopic)?,
+        partition: facts.parsed(Fact::SourcePartition)?,
+        offset: facts.parsed(Fact::SourceOffset)?,
+        timestamp: facts.parsed(Fact::SourceTime).map(Timestamp),
+    })
 }

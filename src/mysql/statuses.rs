@@ -81,8 +81,8 @@ fn unmark(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
 fn mark<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a Entry>) {
     let mut rows = BTreeMap::<(u64, &str, Timestamp), u64>::new();
     for (entry, decided) in latest.filter_map(|entry| Some((entry, entry.decision.order()?))) {
-        let (Members { block, bits }, status) = (Members::only(entry.seq), decided.order.status);
-        let due = if status.is_open() { decided.order.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
+        let (Members { block, bits }, status) = (Members::only(entry.seq), decided.status);
+        let due = if status.is_open() { decided.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
         *rows.entry((block, status.into(), due)).or_default() |= bits;
     }
     statements.push_rows(

@@ -1,20 +1,60 @@
-//! A ledger entry as settlement sees it.
+//! A ledger entry as settlement sees it. One declaration gives both the JSON and its reader.
 
-use serde::{Serialize, Serializer, ser::Error as _, ser::SerializeStruct};
-use serde_json::value::RawValue;
+use std::borrow::Cow;
 
-use crate::domain::{Amount, ChangeEntry, Decision, Entry, Head, Id, Opaque, OrderEntry, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{Decision, Entry, EntryType, Head, Id, Order, Record, Source, Status, Timestamp, format_1};
+
+#[derive(Serialize, Deserialize)]
+struct Published<'a> {
+    id: Head,
+    #[serde(rename = "type")]
+    kind: EntryType,
+    pool: Cow<'a, str>,
+    seq: u64,
+    /// Read in a second pass, as serde's buffer for flattened fields would not keep an opaque object's digits.
+    #[serde(flatten, skip_deserializing)]
+    decision: Option<&'a Decision>,
+    decided_at: Timestamp,
+    source: Cow<'a, Option<Source>>,
+}
+
+#[derive(Serialize)]
+struct History<'a, T> {
+    order_id: &'a Id,
+    status: Status,
+    version: u32,
+    history: Vec<T>,
+}
 
 /// The JSON that is published for an entry.
 pub fn result<'a>(pool: &'a str, entry: &'a Entry) -> impl Serialize + 'a {
-    Published { pool, entry }
+    let Entry { seq, decided_at, ref decision, .. } = *entry;
+    let (id, kind, source) = (entry.head(), decision.kind(), Cow::Borrowed(&entry.source));
+    Published { id, kind, pool: pool.into(), seq, decision: Some(decision), decided_at, source }
 }
 
 /// An order's status and history, from its entries. `None` if there are none.
 pub fn order<'a>(pool: &'a str, history: &'a [Entry]) -> Option<impl Serialize + 'a> {
     let latest = history.last()?.decision.order()?;
-    let history = history.iter().map(|entry| Published { pool, entry }).collect();
-    Some(History { order_id: &latest.id, status: latest.order.status.into(), version: latest.order.version, history })
+    let history = history.iter().map(|entry| result(pool, entry)).collect();
+    Some(History { order_id: &latest.id, status: latest.status, version: latest.version, history })
+}
+
+/// `None` for anything but a whole result of this pool.
+pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
+    let Published { id, kind, pool: named, seq, decided_at, source, .. } = serde_json::from_slice(json).ok()?;
+    let decision = match kind {
+        _ if named != pool || seq != id.seq || seq == 0 => return None,
+        EntryType::Changed | EntryType::ChangeRefused => Decision::Change(serde_json::from_slice(json).ok()?),
+        EntryType::Lost => Decision::Lost(serde_json::from_slice(json).ok()?),
+        _ => {
+            let order = format_1::with_positions(serde_json::from_slice(json).ok()?)?;
+            Decision::Order(Order { has_items: format_1::has_items(&order), ..order })
+        }
+    };
+    Some(Entry { seq, hash: id.hash, decided_at, source: source.into_owned(), decision })
 }
 
 /// A result's Kafka key.
@@ -41,7 +81,7 @@ impl ResultHeaders {
         [
             ("ce_specversion", "1.0"),
             ("ce_id", id),
-            ("ce_type", entry.decision.kind()),
+            ("ce_type", entry.decision.kind().into()),
             ("ce_source", &self.source),
             ("content-type", "application/json"),
         ]
@@ -54,126 +94,29 @@ impl ResultHeaders {
     }
 }
 
-struct Published<'a> {
-    pool: &'a str,
-    entry: &'a Entry,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[derive(Serialize)]
-struct History<'a> {
-    order_id: &'a Id,
-    status: &'static str,
-    version: u32,
-    history: Vec<Published<'a>>,
-}
+    const CONFIRMED: &str = r#"{"id":"5f0c2a9e41d7b38860aa17c4e9d2f301-42","type":"stock.confirmed","pool":"shop","seq":42,"order_id":"A1","version":2,"status":"confirmed","previous_status":"reserved","reason":null,"customer_id":"C7","items":[{"sku":"TEA","location":"north","quantity":2,"reserved_delta":-2,"sold_delta":2}],"shortages":[],"expires_at":null,"metadata":{ "a": 1e400 },"payment_id":"P9","payment":{"amount":12.50},"decided_at":"2026-12-25T08:00:00.123Z","source":{"topic":"order-paid","partition":0,"offset":7}}"#;
 
-#[derive(Serialize)]
-struct Line<'a> {
-    sku: &'a Id,
-    location: &'a Id,
-    quantity: i64,
-    reserved_delta: i64,
-    sold_delta: i64,
-}
+    #[test]
+    fn a_result_reads_back_digit_for_digit() {
+        let entry = read_result("shop", CONFIRMED.as_bytes()).unwrap();
+        assert_eq!(serde_json::to_string(&result("shop", &entry)).unwrap(), CONFIRMED);
+    }
 
-#[derive(Serialize)]
-struct Shortage<'a> {
-    sku: &'a Id,
-    location: &'a Id,
-    requested: i64,
-    available: i64,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Request {
-    Set { on_hand: i64, expected_on_hand: Option<i64> },
-    Adjust { delta: i64, expected_on_hand: Option<i64> },
-}
-
-#[derive(Serialize)]
-struct Source<'a> {
-    topic: &'a str,
-    partition: i32,
-    offset: i64,
-}
-
-struct Lines<'a>(&'a Decision);
-
-/// Written as it came, digit for digit.
-struct Verbatim<'a>(&'a Opaque);
-
-impl Serialize for Published<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Entry { seq, decided_at, source, decision, .. } = self.entry;
-        let mut out = serializer.serialize_struct("Result", 18)?;
-        out.serialize_field("id", &format_args!("{}", self.entry.head()))?;
-        out.serialize_field("type", decision.kind())?;
-        out.serialize_field("pool", self.pool)?;
-        out.serialize_field("seq", seq)?;
-        match decision {
-            Decision::Order(entry) => order_fields(&mut out, entry, Lines(decision))?,
-            Decision::Change(entry) => change_fields(&mut out, entry)?,
-            Decision::Lost(..) => out.serialize_field("items", &Lines(decision))?,
+    #[test]
+    fn anything_else_is_not_a_result() {
+        for (from, to) in [
+            ("\"shop\"", "\"other\""),
+            ("\"seq\":42", "\"seq\":43"),
+            ("stock.confirmed", "stock.shipped"),
+            ("\"quantity\":2", "\"quantity\":0"),
+            ("\"order_id\":\"A1\",", ""),
+            ("}}", "}"),
+        ] {
+            assert_eq!(read_result("shop", CONFIRMED.replace(from, to).as_bytes()), None, "{to}");
         }
-        out.serialize_field("decided_at", decided_at)?;
-        let source = source.as_ref().map(|at| Source { topic: &at.topic, partition: at.partition, offset: at.offset });
-        out.serialize_field("source", &source)?;
-        out.end()
-    }
-}
-
-fn order_fields<S: SerializeStruct>(out: &mut S, entry: &OrderEntry, lines: Lines) -> Result<(), S::Error> {
-    let (order, cart) = (&entry.order, entry.order.cart.as_ref());
-    let shortages = entry.shortages.iter().map(|shortage| Shortage {
-        sku: &shortage.line.item.sku,
-        location: &shortage.line.item.location,
-        requested: shortage.line.quantity.get(),
-        available: shortage.available,
-    });
-    out.serialize_field("order_id", &entry.id)?;
-    out.serialize_field("version", &order.version)?;
-    out.serialize_field("status", <&str>::from(order.status))?;
-    out.serialize_field("previous_status", &entry.previous_status.map(<&str>::from))?;
-    out.serialize_field("reason", &entry.reason.map(<&str>::from))?;
-    out.serialize_field("customer_id", &cart.map(|cart| &cart.customer_id))?;
-    out.serialize_field("items", &lines)?;
-    out.serialize_field("shortages", &shortages.collect::<Vec<_>>())?;
-    out.serialize_field("expires_at", &order.expires_at)?;
-    out.serialize_field("metadata", &cart.and_then(|cart| cart.metadata.as_ref()).map(Verbatim))?;
-    out.serialize_field("payment_id", &order.payment.id)?;
-    out.serialize_field("payment", &order.payment.details.as_ref().map(Verbatim))
-}
-
-fn change_fields<S: SerializeStruct>(out: &mut S, entry: &ChangeEntry) -> Result<(), S::Error> {
-    let (change, expected_on_hand) = (&entry.change, entry.change.expected_on_hand);
-    let request = match change.amount {
-        Amount::Set(on_hand) => Request::Set { on_hand, expected_on_hand },
-        Amount::Adjust(delta) => Request::Adjust { delta, expected_on_hand },
-    };
-    out.serialize_field("change_id", &change.id)?;
-    out.serialize_field("sku", &change.item.sku)?;
-    out.serialize_field("location", &change.item.location)?;
-    out.serialize_field("request", &request)?;
-    out.serialize_field("on_hand", &entry.on_hand)?;
-    out.serialize_field("on_hand_delta", &entry.on_hand_delta)?;
-    out.serialize_field("reason", &entry.refusal.map(<&str>::from))
-}
-
-impl Serialize for Lines<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.movements().map(|movement| Line {
-            sku: &movement.item.sku,
-            location: &movement.item.location,
-            quantity: movement.quantity,
-            reserved_delta: movement.reserved_delta,
-            sold_delta: movement.sold_delta,
-        }))
-    }
-}
-
-impl Serialize for Verbatim<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_str::<&RawValue>(&self.0.0).map_err(S::Error::custom)?.serialize(serializer)
     }
 }

@@ -187,6 +187,6 @@ impl Addition {
 
 impl Version {
     pub fn of(seq: u64, order: &Order) -> Self {
-        Self { number: order.version, seq, status: order.status, has_items: order.cart.is_some() }
+        Self { number: order.version, seq, status: order.status, has_items: order.has_items }
     }
 }

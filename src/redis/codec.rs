@@ -2,13 +2,16 @@
 //!
 //! Numbers are little-endian. A *text* ends in a zero byte, which neither ids nor JSON can contain, and is empty when
 //! absent. A *blob* follows its length. The separator is safe because neither ids nor JSON can contain it.
+//!
+//! What the Lua does not decide on passes through it unread: an event's id and source, and the JSON in the *details*
+//! of a cart or payment. A change to these bytes needs a new `STATE_FIELD` in `lua/journal.lua`.
 
 use std::{io::Write, str::FromStr, time::Duration};
 
 use crate::{
     domain::{
-        Action, Amount, Cart, Change, ChangeEntry, Conflict, Decision, Effect, Entry, Event, Hash, Head, Id, Item,
-        Level, Line, Lines, Opaque, Order, OrderEntry, Outcome, Payment, Quantity, Shortage, Source, Step, Timestamp,
+        Action, Amount, Change, ChangeEntry, ChangeRequest, Conflict, Decision, Entry, Event, Hash, Head, Id, Item,
+        Level, Line, Opaque, Order, Outcome, Position, Source, Terms, Timestamp,
     },
     ports::{Caller, JournalRecord},
 };
@@ -16,53 +19,51 @@ use crate::{
 const SEPARATOR: char = '\x1f';
 /// In place of the level of an item that does not exist.
 const ABSENT: [u8; 16] = [0x80; 16];
+const NO_TIME: i64 = i64::MIN;
 
 /// The arguments of one call: events, and what MySQL knows about them.
 #[derive(Default)]
 pub struct Batch {
     events: Writer,
     recalled: Writer,
-    sources: Writer,
+    /// Each event's order or change id, and its source.
+    unread: Writer,
 }
 
 impl Batch {
     pub fn add_event(&mut self, event: &Event) {
         let out = &mut self.events;
-        match &event.action {
-            Action::Order(id, Step::Created { cart, hold, since }) => {
-                let (lasts, millis) =
-                    since.map_or(("for", hold.as_millis() as i64), |since| ("until", (since + *hold).0));
-                out.text("created").subject("o", id).blob(|out| out.lines(&cart.lines));
-                out.text(lasts).cart(Some(cart)).i64(millis)
-            }
-            Action::Order(id, Step::Paid(payment)) => out.text("paid").subject("o", id).u32(0).payment(payment).i64(0),
-            Action::Order(id, Step::Cancelled { restock }) => {
-                out.text("cancelled").subject("o", id).u32(0).text("").text("").i64((*restock).into())
-            }
-            Action::Order(id, Step::Timeout) => out.text("timeout").subject("o", id).u32(0).text("").text("").i64(0),
-            Action::Order(id, Step::Expire(cutoff)) => {
-                out.text("expire").subject("o", id).u32(0).text("").text("").i64(cutoff.0)
+        let id = match &event.action {
+            Action::Order(id, step) => {
+                let terms = step.terms();
+                out.text(step.into()).field("o", id).blob(|out| out.lines(terms.lines)).terms(&terms);
+                id
             }
             Action::Change(change) | Action::Create(change) => {
-                let kind = if matches!(event.action, Action::Create(_)) { "create" } else { "change" };
-                out.text(kind).subject("c", &change.id).blob(|out| out.request(change)).text("").text("").i64(0)
+                let terms = Terms { number: matches!(event.action, Action::Create(_)).into(), ..Terms::default() };
+                out.text("change").field("c", &change.id).blob(|out| out.request(change)).terms(&terms);
+                &change.id
             }
         };
-        self.sources.blob(|out| out.source(event.source.as_ref()));
+        self.unread.blob(|out| out.text(id.as_str()).source(event.source.as_ref()));
     }
 
     /// `seq` is that of the order's latest entry.
-    pub fn add_order(&mut self, id: &Id, order: &Order, seq: u64) {
-        self.recalled.subject("o", id).blob(|out| {
-            out.i64(seq as i64).text(order.status.into()).u32(order.version).blob(|out| out.lines(order.lines()));
-            out.cart(order.cart.as_ref()).payment(&order.payment);
-            // Laid out as an entry is, with nothing for its subject, previous status, reason and effect.
-            out.raw([0; 5]).i64(order.expires_at.map_or(0, |deadline| deadline.0))
+    pub fn add_order(&mut self, order: &Order, seq: u64) {
+        self.recalled.field("o", &order.id).blob(|out| {
+            out.i64(seq as i64).text(order.status.into()).u32(order.version).blob(|out| out.lines(&order.lines));
+            out.blob(|out| out.positions(&order.lines)).i64(order.expires_at.map_or(0, |deadline| deadline.0));
+            if order.has_items {
+                out.details(order.customer_id.as_ref(), order.metadata.as_ref())
+            } else {
+                out.text("")
+            }
+            .details(order.payment_id.as_ref(), order.payment.as_ref())
         });
     }
 
     pub fn add_change(&mut self, change: &Change) {
-        self.recalled.subject("c", &change.id).blob(|out| out.i64(0).text("change").blob(|out| out.request(change)));
+        self.recalled.field("c", &change.id).blob(|out| out.i64(0).text("change").blob(|out| out.request(change)));
     }
 
     /// `None` says that the item does not exist.
@@ -74,7 +75,7 @@ impl Batch {
     }
 
     pub(super) fn arguments(&self) -> [&[u8]; 3] {
-        [&self.events.0, &self.recalled.0, &self.sources.0]
+        [&self.events.0, &self.recalled.0, &self.unread.0]
     }
 }
 
@@ -121,27 +122,27 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
     let epoch = input.i64()? as u64;
     let previous = Head { seq: input.i64()? as u64, hash: input.parsed()? };
     let decided_at = Timestamp(input.i64()?);
-    let (levels, events, source_bytes) = (input.u32()?, input.u32()?, input.u32()?);
+    let (levels, events, unread_bytes) = (input.u32()?, input.u32()?, input.u32()?);
     let items: Vec<Item> = (0..levels).map(|_| input.item()).collect::<Option<_>>()?;
     let levels_read = items.into_iter().map(|item| Some((item, input.level_or_absent()?))).collect::<Option<_>>()?;
-    let (outcomes, mut sources) = (outcomes(input.take(events)?.0)?, input.take(source_bytes)?);
+    let (outcomes, mut unread) = (outcomes(input.take(events)?.0)?, input.take(unread_bytes)?);
 
     let (mut entries, mut superseded) = (Vec::with_capacity(outcomes.len()), Vec::new());
     for outcome in outcomes {
-        let source = sources.blob()?;
+        let mut event = unread.blob()?;
         if outcome != Outcome::Entry(()) {
             continue;
         }
-        let seq = input.i64()? as u64;
+        let (id, seq) = (event.parsed()?, input.i64()? as u64);
         let decision = match input.text()? {
-            "change" => Decision::Change(input.change_entry()?),
+            "change" => Decision::Change(input.change_entry(id)?),
             status => {
-                let decided = input.order_entry(status)?;
+                let order = input.order_entry(id, status)?;
                 superseded.extend(Some(input.i64()? as u64).filter(|seq| *seq > 0));
-                Decision::Order(decided)
+                Decision::Order(order)
             }
         };
-        entries.push(Entry { seq, hash, decided_at, decision, source: source.source() });
+        entries.push(Entry { seq, hash, decided_at, decision, source: event.source() });
     }
     input.0.is_empty().then_some(JournalRecord { epoch, previous, levels_read, entries, superseded })
 }
@@ -179,7 +180,7 @@ impl Writer {
         self
     }
 
-    fn subject(&mut self, prefix: &str, id: &Id) -> &mut Self {
+    fn field(&mut self, prefix: &str, id: &Id) -> &mut Self {
         self.raw(prefix).text(id.as_str())
     }
 
@@ -188,29 +189,28 @@ impl Writer {
     }
 
     fn lines(&mut self, lines: &[Line]) -> &mut Self {
-        lines.iter().fold(self, |out, line| out.item(&line.item).u32(line.quantity.get() as u32))
+        lines.iter().fold(self, |out, line| out.item(&line.item).u32(line.quantity as u32))
     }
 
-    /// Never empty for an order that has its items, which is how the Lua tells.
-    fn cart(&mut self, cart: Option<&Cart>) -> &mut Self {
-        let Some(cart) = cart else { return self.text("") };
-        self.raw(cart.customer_id.as_ref().map_or("", Id::as_str)).raw([SEPARATOR as u8]).opaque(cart.metadata.as_ref())
+    fn positions(&mut self, lines: &[Line]) -> &mut Self {
+        lines.iter().fold(self, |out, line| out.u32(line.position.held as u32).u32(line.position.sold as u32))
     }
 
-    fn payment(&mut self, payment: &Payment) -> &mut Self {
-        self.text(payment.id.as_ref().map_or("", Id::as_str)).opaque(payment.details.as_ref())
+    /// Never empty, which is how the Lua tells that an order has its items.
+    fn details(&mut self, id: Option<&Id>, opaque: Option<&Opaque>) -> &mut Self {
+        self.raw(id.map_or("", Id::as_str)).raw([SEPARATOR as u8]).text(opaque.map_or("", |opaque| &opaque.0))
     }
 
-    fn opaque(&mut self, opaque: Option<&Opaque>) -> &mut Self {
-        self.text(opaque.map_or("", |opaque| &opaque.0))
+    fn terms(&mut self, terms: &Terms) -> &mut Self {
+        self.details(terms.id, terms.details).i64(terms.number).i64(terms.time.map_or(NO_TIME, |time| time.0))
     }
 
     fn request(&mut self, change: &Change) -> &mut Self {
-        let (sets, amount) = match change.amount {
+        let (sets, amount) = match change.request.amount {
             Amount::Set(on_hand) => (1, on_hand),
             Amount::Adjust(delta) => (0, delta),
         };
-        self.item(&change.item).raw([sets]).i64(amount).i64(change.expected_on_hand.unwrap_or(-1))
+        self.item(&change.item).raw([sets]).i64(amount).i64(change.request.expected_on_hand.unwrap_or(-1))
     }
 
     fn source(&mut self, source: Option<&Source>) -> &mut Self {
@@ -233,10 +233,6 @@ impl<'a> Reader<'a> {
 
     fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_le_bytes)
-    }
-
-    fn i8(&mut self) -> Option<i8> {
-        self.array().map(i8::from_le_bytes)
     }
 
     fn until_zero(&mut self) -> Option<&'a [u8]> {
@@ -267,10 +263,6 @@ impl<'a> Reader<'a> {
         std::iter::from_fn(|| (!self.0.is_empty()).then(|| one(&mut self))).collect()
     }
 
-    fn subject(&mut self) -> Option<Id> {
-        self.text()?.get(1..)?.parse().ok()
-    }
-
     fn item(&mut self) -> Option<Item> {
         item(self.until_zero()?)
     }
@@ -288,39 +280,41 @@ impl<'a> Reader<'a> {
         Some(Source { topic, partition, offset, timestamp: self.i64().map(Timestamp) })
     }
 
-    fn order_entry(&mut self, status: &str) -> Option<OrderEntry> {
-        let opaque = |text: &str| (!text.is_empty()).then(|| Opaque(text.into()));
-        let version = self.u32()?;
-        let line = |input: &mut Self| Some(Line { item: input.item()?, quantity: Quantity::new(input.u32()?.into())? });
-        let lines = Lines::sum(self.blob()?.all(line)?).ok()?;
-        let cart = self.text()?.split_once(SEPARATOR).map(|(customer_id, metadata)| Cart {
-            lines,
-            customer_id: customer_id.parse().ok(),
-            metadata: opaque(metadata),
-        });
-        let payment = Payment { id: self.text()?.parse().ok(), details: opaque(self.text()?) };
-
-        let (id, previous_status, reason) = (self.subject()?, self.text()?.parse().ok(), self.text()?.parse().ok());
-        let effect = Effect { reserved: self.i8()?, sold: self.i8()? };
-        let expires_at = Some(self.i64()?).filter(|deadline| *deadline != 0).map(Timestamp);
-        let order = Order { status: status.parse().ok()?, version, cart, payment, expires_at };
-        let effect = if order.lines().is_empty() { Effect::default() } else { effect };
-        let shortages = self.blob()?.all(|input| {
-            Some(Shortage { line: order.lines().get(input.u32()? as usize)?.clone(), available: input.i64()? })
-        })?;
-        Some(OrderEntry { id, order, previous_status, reason, effect, shortages })
+    /// The Lua gives no positions for an order that has nothing held or sold.
+    fn position(&mut self) -> Position {
+        Position { held: self.u32().unwrap_or(0).into(), sold: self.u32().unwrap_or(0).into() }
     }
 
-    fn change_entry(&mut self) -> Option<ChangeEntry> {
+    fn details(&mut self) -> Option<(Option<Id>, Option<Opaque>)> {
+        let (id, json) = self.text()?.split_once(SEPARATOR)?;
+        Some((id.parse().ok(), (!json.is_empty()).then(|| Opaque(json.into()))))
+    }
+
+    fn order_entry(&mut self, id: Id, status: &str) -> Option<Order> {
+        let mut order = Order { version: self.u32()?, status: status.parse().ok()?, ..Order::new(id) };
+        order.lines = self.blob()?.all(|input| Some(Line::new(input.item()?, input.u32()?.into())))?;
+        let mut to = self.blob()?;
+        order.expires_at = Some(self.i64()?).filter(|deadline| *deadline != 0).map(Timestamp);
+        if let Some(cart) = self.details() {
+            (order.has_items, (order.customer_id, order.metadata)) = (true, cart);
+        }
+        (order.payment_id, order.payment) = self.details().unwrap_or_default();
+
+        (order.kind, order.reason, order.previous_status) = (self.parsed()?, self.parsed(), self.parsed());
+        let mut from = self.blob()?;
+        order.lines.iter_mut().for_each(|line| line.shift(from.position(), to.position()));
+        let shortage = |input: &mut Self| Some(order.lines.get(input.u32()? as usize)?.shortage(input.i64()?));
+        order.shortages = self.blob()?.all(shortage)?;
+        Some(order)
+    }
+
+    fn change_entry(&mut self, id: Id) -> Option<ChangeEntry> {
         let mut request = self.blob()?;
         let item = request.item()?;
-        let amount = if request.i8()? == 1 { Amount::Set } else { Amount::Adjust }(request.i64()?);
-        let expected_on_hand = Some(request.i64()?).filter(|expected| *expected >= 0);
-        Some(ChangeEntry {
-            change: Change { id: self.subject()?, item, amount, expected_on_hand },
-            refusal: self.text()?.parse().ok(),
-            on_hand: self.i64()?,
-            on_hand_delta: self.i64()?,
-        })
+        let amount = if request.array()? == [1] { Amount::Set } else { Amount::Adjust }(request.i64()?);
+        let request =
+            ChangeRequest { amount, expected_on_hand: Some(request.i64()?).filter(|expected| *expected >= 0) };
+        let (change, kind, reason) = (Change { id, item, request }, self.parsed()?, self.parsed());
+        Some(ChangeEntry { kind, change, reason, on_hand: self.i64()?, on_hand_delta: self.i64()? })
     }
 }

@@ -136,7 +136,7 @@ fn encode(Request { events, recalled, levels, .. }: &Request) -> Batch {
     if let Some(Recalled { books, seqs, .. }) = recalled {
         let orders: HashMap<_, _> =
             events.iter().filter_map(|event| books.orders.get_key_value(event.order_id()?)).collect();
-        orders.into_iter().for_each(|(id, order)| batch.add_order(id, order, seqs[id]));
+        orders.into_iter().for_each(|(id, order)| batch.add_order(order, seqs[id]));
         let changes = events.iter().filter_map(|event| books.changes.get(&event.change()?.id));
         changes.for_each(|change| batch.add_change(change));
     }

@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::domain::{
-    Action, Amount, Books, Cart, Change, Event, HashMap, HashSet, Id, Item, Line, Lines, MAX_ON_HAND, Opaque, Payment,
-    Quantity, Source, Step,
+    Action, Amount, Books, Cart, Change, ChangeRequest, Event, HashMap, HashSet, Id, Item, Line, MAX_ON_HAND, Opaque,
+    Payment, Source, Step,
 };
 
 /// Ids that Lua could mistake for numbers, patterns or each other.
@@ -49,17 +49,18 @@ fn change(random: &mut Rng) -> Change {
         2..7 => Amount::Set(random.i64(0..8)),
         _ => Amount::Adjust(random.i64(-4..8)),
     };
-    Change { id, item: item(random), amount, expected_on_hand: (random.u8(..5) == 0).then(|| random.i64(0..3)) }
+    let (item, expected_on_hand) = (item(random), (random.u8(..5) == 0).then(|| random.i64(0..3)));
+    Change { id, item, request: ChangeRequest { amount, expected_on_hand } }
 }
 
 fn created(random: &mut Rng, order: &Id) -> Step {
     let seed = order.as_str().bytes().map(u64::from).sum::<u64>() + random.u64(..8) / 7;
     let basket = &mut Rng::with_seed(seed);
     let lines = (0..basket.usize(..4)).map(|_| {
-        let units = if basket.u8(..20) == 0 { Quantity::MAX / 4 } else { basket.i64(1..4) };
-        Line { item: item(basket), quantity: Quantity::new(units).unwrap() }
+        let units = if basket.u8(..20) == 0 { Line::MAX_QUANTITY / 4 } else { basket.i64(1..4) };
+        Line::new(item(basket), units)
     });
-    let lines = Lines::sum(lines.collect()).unwrap();
+    let lines = Line::sum(lines.collect()).unwrap();
     let cart = Cart { lines, customer_id: maybe(random, |random| id(random, 9)), metadata: maybe(random, opaque) };
     Step::Created { cart, hold: Duration::from_secs(random.u64(1..3_000_000)), since: maybe(random, time) }
 }
@@ -134,7 +135,7 @@ async fn the_lua_decides_as_the_rust_rules_do() {
             for (event, outcome) in events.iter().zip(outcomes) {
                 let (want, decision) = books.decide(&event.action, now).split();
                 assert_eq!(outcome, want, "seed {seed}: {event:?}");
-                seen.insert(decision.as_ref().map_or(format!("{want:?}"), |decision| decision.kind().into()));
+                seen.insert(decision.as_ref().map_or(format!("{want:?}"), |decision| decision.kind().to_string()));
                 if let Some(decision) = decision {
                     let entry = entries.next().unwrap();
                     assert_eq!(entry.seq, caller.head.seq + 1, "seed {seed}");

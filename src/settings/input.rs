@@ -3,6 +3,9 @@
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, de::IntoDeserializer};
+use strum::{Display, EnumCount, VariantArray};
+
+use crate::domain::EventType;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -13,7 +16,7 @@ pub struct InputSettings {
     #[serde(deserialize_with = "table")]
     fields: BTreeMap<Field, Places>,
     #[serde(deserialize_with = "table")]
-    types: BTreeMap<Kind, Names>,
+    types: BTreeMap<EventType, Names>,
 }
 
 /// Reads the keys as text first, since only then does an error's path name its key.
@@ -39,14 +42,14 @@ enum PresetName {
     Shopify,
 }
 
-/// A file in `presets/`. Each is laid over the native one.
+/// A file in `presets/`. Each is laid over the native shape.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Preset {
     envelope: Option<Envelope>,
     skip_lines_without_sku: bool,
     fields: BTreeMap<Field, Places>,
-    types: BTreeMap<Kind, Names>,
+    types: BTreeMap<EventType, Names>,
 }
 
 /// An object that may be wrapped around the event.
@@ -65,12 +68,12 @@ pub struct Mapping {
     pub skip_lines_without_sku: bool,
     pub fields: BTreeMap<Field, Places>,
     /// The user's names come first.
-    pub types: Vec<(Kind, Names)>,
+    pub types: Vec<(EventType, Names)>,
 }
 
 impl InputSettings {
     pub fn mapping(&self) -> Mapping {
-        let (native, preset) = (PresetName::Native.load(), self.preset.load());
+        let (native, preset) = (Preset::native(), self.preset.load());
         Mapping {
             envelope: preset.envelope,
             skip_lines_without_sku: preset.skip_lines_without_sku,
@@ -80,10 +83,20 @@ impl InputSettings {
     }
 }
 
+impl Preset {
+    /// stockd's own shape, in which each field and type has its own name.
+    fn native() -> Self {
+        let fields = Field::VARIANTS.iter().filter(|field| **field < Field::EnvelopeBody);
+        let fields = fields.map(|&field| (field, Places(vec![Place::Here(Pointer(vec![field.to_string()]))])));
+        let types = EventType::VARIANTS.iter().map(|&kind| (kind, Names(vec![(kind.to_string(), None)])));
+        Self { fields: fields.collect(), types: types.collect(), ..Self::default() }
+    }
+}
+
 impl PresetName {
     fn load(self) -> Preset {
         let text = match self {
-            Self::Native => include_str!("presets/native.toml"),
+            Self::Native => "",
             Self::Cloudevents => include_str!("presets/cloudevents.toml"),
             Self::DebeziumOutbox => include_str!("presets/debezium-outbox.toml"),
             Self::Shopify => include_str!("presets/shopify.toml"),
@@ -92,17 +105,8 @@ impl PresetName {
     }
 }
 
-/// The type of an order event. Its text is the native name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", prefix = "order.")]
-pub enum Kind {
-    Created,
-    Paid,
-    Cancelled,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display, strum::EnumCount)]
+/// A field of an order event. Natively it is under this name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, EnumCount, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Field {
@@ -119,6 +123,7 @@ pub enum Field {
     Payment,
     Reason,
     Restock,
+    // These two only carry a value while an envelope is opened, and must stay last.
     #[serde(skip)]
     EnvelopeBody,
     #[serde(skip)]

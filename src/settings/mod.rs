@@ -6,10 +6,13 @@ mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::Path, path::PathBuf, time::Duration};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error as _};
 pub use values::{Secret, parse_duration};
 
-use crate::error::{Error, Result};
+use crate::{
+    domain::EventType,
+    error::{Error, Result},
+};
 
 /// The longest hold, whether it comes from the settings or from an order.
 pub const MAX_HOLD: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -40,11 +43,10 @@ pub struct KafkaSettings {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Topics {
-    pub created: Vec<String>,
-    pub paid: Vec<String>,
-    pub cancelled: Vec<String>,
+    /// Those that carry one type each, under the type's name.
+    #[serde(flatten, deserialize_with = "Topics::by_type")]
+    typed: BTreeMap<EventType, Vec<String>>,
     pub mixed: Vec<String>,
     pub stock: String,
     pub results: String,
@@ -165,14 +167,33 @@ impl Settings {
 }
 
 impl Topics {
+    /// Takes the keys that no field has. An error's path cannot name those, so its message does.
+    fn by_type<'de, D: Deserializer<'de>>(rest: D) -> Result<BTreeMap<EventType, Vec<String>>, D::Error> {
+        let read = |(key, topics): (String, toml::Value)| {
+            let unknown = |_| D::Error::custom(format!("unknown key `{key}`; config/stockd.toml has them all"));
+            let kind = toml::Value::from(key.as_str()).try_into().map_err(unknown)?;
+            Ok((kind, topics.try_into().map_err(|_| D::Error::custom(format!("{key} must be a list of topics")))?))
+        };
+        toml::Table::deserialize(rest)?.into_iter().map(read).collect()
+    }
+
+    pub fn type_of(&self, topic: &str) -> Option<EventType> {
+        self.typed.iter().find(|(_, topics)| topics.iter().any(|name| name == topic)).map(|(kind, _)| *kind)
+    }
+
+    fn of(&self, wanted: fn(EventType) -> bool) -> impl Iterator<Item = &str> {
+        self.typed.iter().filter(move |(kind, _)| wanted(**kind)).flat_map(|(_, topics)| topics).map(String::as_str)
+    }
+
     /// The topics that carry order events, in the order of an order's life.
     pub fn orders(&self) -> impl Iterator<Item = &str> {
-        [&self.created, &self.mixed, &self.paid, &self.cancelled].into_iter().flatten().map(String::as_str)
+        let (first, later) = (self.of(|kind| kind == EventType::Created), self.of(|kind| kind != EventType::Created));
+        first.chain(self.mixed.iter().map(String::as_str)).chain(later)
     }
 
     /// The topics on which a payment may come.
     pub fn payments(&self) -> impl Iterator<Item = &str> {
-        self.mixed.iter().chain(&self.paid).map(String::as_str)
+        self.mixed.iter().map(String::as_str).chain(self.of(EventType::may_keep_a_hold))
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &str> {

@@ -171,14 +171,14 @@ impl Review {
         let mut more = Units::default();
         for (event, (_, decision)) in events.iter().zip(&previewed) {
             let Some(entry) = decision.as_ref().and_then(|decision| decision.order()) else { continue };
-            let is_covered = |Shortage { line, available }: &Shortage| {
-                available + protected.of(&line.item) + more.of(&line.item) >= line.quantity.get()
+            let is_covered = |Shortage { item, requested, available }: &Shortage| {
+                available + protected.of(item) + more.of(item) >= *requested
             };
             if !entry.shortages.is_empty() && entry.shortages.iter().all(is_covered) {
                 return Ok(true);
             }
-            if is_lapsed(event) && entry.order.expires_at.is_some() {
-                more.add(entry.order.lines());
+            if is_lapsed(event) && entry.expires_at.is_some() {
+                more.add(&entry.lines);
             }
         }
         more.0.into_iter().for_each(|(item, units)| *protected.0.entry(item).or_default() += units);
@@ -196,17 +196,14 @@ impl Units {
     }
 
     fn add(&mut self, lines: &[Line]) {
-        lines.iter().for_each(|line| *self.0.entry(line.item.clone()).or_default() += line.quantity.get());
+        lines.iter().for_each(|line| *self.0.entry(line.item.clone()).or_default() += line.quantity);
     }
 
     /// Adds what ending the orders' holds would free.
     async fn add_orders(&mut self, orders: Vec<Id>, sweep: &Sweep, worker: &Worker) -> Result<()> {
         let timeouts = Vec::from_iter(orders.into_iter().map(|order| sweep.timeout(order)));
         let ended = Preview::default().decide(&worker.engine, &Vec::from_iter(&timeouts)).await?;
-        ended
-            .iter()
-            .filter_map(|(_, decision)| decision.as_ref()?.order())
-            .for_each(|entry| self.add(entry.order.lines()));
+        ended.iter().filter_map(|(_, decision)| decision.as_ref()?.order()).for_each(|entry| self.add(&entry.lines));
         Ok(())
     }
 }

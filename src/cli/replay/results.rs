@@ -180,7 +180,7 @@ struct Bound {
 impl Report {
     fn add(&mut self, entry: &Entry) {
         self.results += 1;
-        *self.types.entry(entry.decision.kind()).or_default() += 1;
+        *self.types.entry(entry.decision.kind().into()).or_default() += 1;
         self.last = Some(Bound { seq: entry.seq, decided_at: entry.decided_at });
         self.first = self.first.or(self.last);
     }

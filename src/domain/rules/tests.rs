@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::domain::{Cart, Lines, Quantity};
+use crate::domain::{Cart, Payment, format_1};
 
 const NOW: Timestamp = Timestamp(1_000);
 
@@ -10,7 +10,7 @@ fn tea() -> Item {
 }
 
 fn created(units: i64) -> Step {
-    let lines = Lines::sum(vec![Line { item: tea(), quantity: Quantity::new(units).unwrap() }]).unwrap();
+    let lines = vec![Line::new(tea(), units)];
     Step::Created { cart: Cart { lines, ..Cart::default() }, hold: Duration::from_secs(1), since: None }
 }
 
@@ -47,9 +47,11 @@ fn play(steps: &str) -> String {
         last = match books.decide(&Action::Order("A1".parse().unwrap(), step(name)), NOW) {
             Outcome::Entry(decision) => {
                 let (after, entry) = (books.levels[&tea()], decision.order().unwrap());
-                let deadline = (decision.kind() == "stock.reserved").then_some(Timestamp(2_000));
-                assert_eq!(entry.order.expires_at, deadline, "{steps}");
-                let mut words = vec![decision.kind().replace("stock.", "")];
+                let deadline = (entry.kind == EntryType::Reserved).then_some(Timestamp(2_000));
+                assert_eq!(entry.expires_at, deadline, "{steps}");
+                assert_eq!(entry.lines.iter().map(|line| line.position.held).sum::<i64>(), after.reserved, "{steps}");
+                assert_eq!(format_1::with_positions(entry.clone()).as_ref(), Some(entry), "{steps}");
+                let mut words = vec![entry.kind.to_string().replace("stock.", "")];
                 words.extend(entry.reason.map(|reason| <&str>::from(reason).into()));
                 let moves = [("held", after.reserved - before.reserved), ("sold", before.on_hand - after.on_hand)];
                 words.extend(moves.iter().filter(|(_, by)| *by != 0).map(|(what, by)| format!("{what}{by:+}")));

@@ -7,7 +7,7 @@ use super::{
     frame,
     value::{Value, optional, quoted, required},
 };
-use crate::domain::{Action, Amount, Change, Code, Id, Invalid, Item, MAX_ON_HAND};
+use crate::domain::{Action, Amount, Change, ChangeRequest, Code, Id, Invalid, Item, MAX_ON_HAND};
 
 const SET: &str = "stock.set";
 const ADJUSTED: &str = "stock.adjusted";
@@ -55,7 +55,7 @@ impl<'a> ChangeFields<'a> {
         let location = optional(value(self.location), Value::id).map_err(about("location"))?;
         let expected_on_hand = optional(value(self.expected_on_hand), count).map_err(about("expected_on_hand"))?;
         let item = Item { sku, location: location.unwrap_or(Id::DEFAULT_LOCATION) };
-        Ok(Action::Change(Change { id, item, amount, expected_on_hand }))
+        Ok(Action::Change(Change { id, item, request: ChangeRequest { amount, expected_on_hand } }))
     }
 }
 

@@ -16,6 +16,7 @@ use std::{
 };
 
 pub use frame::unframed;
+pub use order::{NativeField, field, native_fields};
 
 use self::{
     change::ChangeFields,
@@ -25,11 +26,11 @@ use self::{
     value::{Value, quoted},
 };
 use crate::{
-    domain::{Action, Code, Id, Invalid, Record, Step},
+    domain::{Action, Code, EventType, Id, Invalid, Record},
     error::{Error, Result, panic_message},
     settings::{
-        Settings,
-        input::{Field, Kind, Names},
+        Settings, Topics,
+        input::{Field, Names},
     },
 };
 
@@ -37,9 +38,8 @@ use crate::{
 type Decoded = Result<Option<Action>, Invalid>;
 
 pub struct Decoder {
-    stock_topic: String,
-    typed_topics: Vec<(String, Kind)>,
-    types: Vec<(Kind, Names)>,
+    topics: Topics,
+    types: Vec<(EventType, Names)>,
     ignored: Names,
     shape: Shape,
     orders: OrderReader,
@@ -48,15 +48,8 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(settings: &Settings) -> Result<Self> {
         let mapping = settings.input.mapping();
-        let topics = &settings.topics;
-        let typed =
-            [(&topics.created, Kind::Created), (&topics.paid, Kind::Paid), (&topics.cancelled, Kind::Cancelled)];
         Ok(Self {
-            stock_topic: topics.stock.clone(),
-            typed_topics: typed
-                .into_iter()
-                .flat_map(|(names, kind)| names.iter().map(move |name| (name.clone(), kind)))
-                .collect(),
+            topics: settings.topics.clone(),
             ignored: settings.input.ignore_types.clone(),
             shape: Shape::new(&mapping),
             orders: OrderReader::new(settings, &mapping).map_err(Error::Setup)?,
@@ -72,10 +65,10 @@ impl Decoder {
     fn read(&self, record: &Record) -> Decoded {
         let Some(value) = frame::value_of(record) else { return Ok(None) };
         let topic = record.source.topic.as_str();
-        if topic == self.stock_topic {
+        if topic == self.topics.stock {
             return frame::open(value, |json| self.change(&ChangeFields::parse(json)?));
         }
-        let (kind, outside) = (self.kind_of_topic(topic), self.shape.outside(record));
+        let (kind, outside) = (self.topics.type_of(topic), self.shape.outside(record));
         frame::open(value, |json| self.order(json, outside, kind)).or_else(|invalid| {
             // A record that a header marks as ignored need not even be JSON.
             let ignored = kind.is_none() && matches!(self.type_name(outside.get(Field::Type)), Ok(None));
@@ -86,23 +79,19 @@ impl Decoder {
     /// The order that a record pays, or may have been meant to. `named` is the one that it is known to be about.
     pub fn payer(&self, record: &Record, named: Option<&Id>) -> Option<Id> {
         let named = match self.decode(record) {
-            Ok(Some(Action::Order(id, Step::Paid(_)))) => return Some(id),
+            Ok(Some(Action::Order(id, step))) if step.kind().may_keep_a_hold() => return Some(id),
             Ok(_) => return None,
             Err(invalid) => invalid.order_id.or_else(|| named.cloned())?,
         };
         let own_kind = |json: &str| {
             self.shape.read(json, self.shape.outside(record), |event| self.kind(event.found.get(Field::Type)))
         };
-        let kind = self.kind_of_topic(&record.source.topic);
+        let kind = self.topics.type_of(&record.source.topic);
         let kind = kind.or_else(|| {
             let value = frame::value_of(record)?;
             without_panic(|| frame::open(value, own_kind)).ok()?
         });
-        kind.is_none_or(|kind| kind == Kind::Paid).then_some(named)
-    }
-
-    fn kind_of_topic(&self, topic: &str) -> Option<Kind> {
-        self.typed_topics.iter().find(|(name, _)| name == topic).map(|(_, kind)| *kind)
+        kind.is_none_or(EventType::may_keep_a_hold).then_some(named)
     }
 
     /// Reads an event that came from no topic. It names its own type, and may be a stock change.
@@ -119,7 +108,7 @@ impl Decoder {
         self.type_name(fields.kind())?.map(|name| fields.read(&name)).transpose()
     }
 
-    fn order(&self, json: &str, outside: Found<'_>, given: Option<Kind>) -> Decoded {
+    fn order(&self, json: &str, outside: Found<'_>, given: Option<EventType>) -> Decoded {
         self.shape.read(json, outside, |event| {
             let kind = match given {
                 Some(kind) => Ok((!self.ignored.contains(kind.into())).then_some(kind)),
@@ -130,7 +119,7 @@ impl Decoder {
         })
     }
 
-    fn kind(&self, value: Option<Value<'_>>) -> Result<Option<Kind>, Invalid> {
+    fn kind(&self, value: Option<Value<'_>>) -> Result<Option<EventType>, Invalid> {
         let Some(name) = self.type_name(value)? else { return Ok(None) };
         if let Some((kind, _)) = self.types.iter().find(|(_, names)| names.contains(&name)) {
             return Ok(Some(*kind));

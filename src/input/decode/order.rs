@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
 
 use super::{
     frame,
@@ -11,10 +12,10 @@ use super::{
     value::{Value, optional, required},
 };
 use crate::{
-    domain::{Action, Cart, Code, HashSet, Id, Invalid, Item, Line, Lines, Payment, Quantity, Step},
+    domain::{Action, Cart, Code, EventType, HashSet, Id, Invalid, Item, Line, Payment, Step},
     settings::{
         MAX_HOLD, Settings,
-        input::{Field, Kind, Mapping},
+        input::{Field, Mapping},
     },
 };
 
@@ -54,12 +55,12 @@ impl OrderReader {
         self.required(&event.found, Field::OrderId, Value::id)
     }
 
-    pub fn read(&self, kind: Kind, event: &Event<'_>) -> Result<Action, Invalid> {
+    pub fn read(&self, kind: EventType, event: &Event<'_>) -> Result<Action, Invalid> {
         let id = self.id(event)?;
         let step = match kind {
-            Kind::Created => self.created(event),
-            Kind::Paid => self.paid(&event.found),
-            Kind::Cancelled => self.cancelled(&event.found),
+            EventType::Created => self.created(event),
+            EventType::Paid => self.paid(&event.found),
+            EventType::Cancelled => self.cancelled(&event.found),
         };
         match step {
             Ok(step) => Ok(Action::Order(id, step)),
@@ -93,7 +94,7 @@ impl OrderReader {
         Ok(if is_timeout { Step::Timeout } else { Step::Cancelled { restock } })
     }
 
-    fn lines(&self, event: &Event<'_>) -> Result<Lines, Invalid> {
+    fn lines(&self, event: &Event<'_>) -> Result<Vec<Line>, Invalid> {
         let lines = match event.found.get(Field::Items) {
             Some(Value::Json(json)) if json == event.json => self.only_line(event)?,
             Some(items) => self.listed_lines(event, items)?,
@@ -105,8 +106,9 @@ impl OrderReader {
             let problem = format_args!("has {bytes} bytes of SKUs and locations, and the limit is {MAX_ITEM_BYTES}");
             return Err(self.about_items(Code::TooLarge, problem));
         }
-        Lines::sum(lines).map_err(|item| {
-            let problem = format_args!("has a total quantity of {item} that is over the limit of {}", Quantity::MAX);
+        Line::sum(lines).map_err(|item| {
+            let problem =
+                format_args!("has a total quantity of {item} that is over the limit of {}", Line::MAX_QUANTITY);
             self.about_items(Code::InvalidField, problem)
         })
     }
@@ -151,9 +153,8 @@ impl OrderReader {
             return Ok(None);
         }
         let location = self.optional(found, Field::Location, Value::id)?.unwrap_or(Id::DEFAULT_LOCATION);
-        let units = self.required(found, Field::Quantity, |value| value.whole(1..=Quantity::MAX))?;
-        let quantity = Quantity::new(units).expect("the range was checked");
-        Ok(Some(Line { item: Item { sku, location }, quantity }))
+        let units = self.required(found, Field::Quantity, |value| value.whole(1..=Line::MAX_QUANTITY))?;
+        Ok(Some(Line::new(Item { sku, location }, units)))
     }
 
     fn about_items(&self, code: Code, problem: impl Display) -> Invalid {
@@ -176,5 +177,28 @@ impl OrderReader {
         read: impl FnOnce(Value<'a>) -> Result<T, Invalid>,
     ) -> Result<Option<T>, Invalid> {
         optional(found.get(field), read).map_err(|problem| problem.about(&self.labels[&field]))
+    }
+}
+
+/// A field of an event as it was understood. The value is raw, so that an opaque object keeps its digits.
+pub type NativeField = (&'static str, Box<RawValue>);
+
+pub fn field(name: &'static str, value: impl Serialize) -> NativeField {
+    (name, serde_json::value::to_raw_value(&value).expect("what was decoded is JSON"))
+}
+
+/// A step's own fields, under the names of the native shape.
+pub fn native_fields(step: &Step) -> Vec<NativeField> {
+    let line = |line: &Line| json!({"sku": line.item.sku, "location": line.item.location, "quantity": line.quantity});
+    match step {
+        Step::Created { cart, hold, .. } => vec![
+            field("items", Vec::from_iter(cart.lines.iter().map(line))),
+            field("hold_seconds", hold.as_secs()),
+            field("customer_id", &cart.customer_id),
+            field("metadata", &cart.metadata),
+        ],
+        Step::Paid(paid) => vec![field("payment_id", &paid.id), field("payment", &paid.details)],
+        Step::Cancelled { restock } => vec![field("timeout", false), field("restock", restock)],
+        Step::Timeout | Step::Expire(_) => vec![field("timeout", true)],
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use crate::{
-    domain::{Decision, Event, Id, Item},
+    domain::{Event, Id, Item},
     error::Result,
     mysql::{
         Mysql,
@@ -61,16 +61,8 @@ impl Mysql {
         entries.sort_unstable_by_key(|entry| entry.seq);
         let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
         for entry in entries {
-            match entry.decision {
-                Decision::Order(decided) => {
-                    recalled.seqs.insert(decided.id.clone(), entry.seq);
-                    recalled.books.orders.insert(decided.id, decided.order);
-                }
-                Decision::Change(decided) => {
-                    drop(recalled.books.changes.insert(decided.change.id.clone(), decided.change))
-                }
-                Decision::Lost(..) => {}
-            }
+            recalled.seqs.extend(entry.decision.order().map(|order| (order.id.clone(), entry.seq)));
+            recalled.books.remember(entry.decision);
         }
         Ok(Some(recalled))
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{checkpoints, landmarks};
 use crate::{
-    domain::{Decision, Entry, Event, Hash, HashMap, Head, Item, Level, Offsets, Status},
+    domain::{Entry, Event, Hash, HashMap, Head, Item, Level, Offsets, Status},
     error::{Error, Result},
     mysql::{
         Mysql,
@@ -119,14 +119,11 @@ impl Locked<'_> {
 fn holds_gained(entries: &[Entry]) -> i64 {
     let held = |status| i64::from(status == Some(Status::Reserved));
     let orders = entries.iter().filter_map(|entry| entry.decision.order());
-    orders.map(|decided| held(Some(decided.order.status)) - held(decided.previous_status)).sum()
+    orders.map(|decided| held(Some(decided.status)) - held(decided.previous_status)).sum()
 }
 
 fn index_changes(statements: &mut Sql, pool: u32, entries: &[Entry]) {
-    let changes = entries.iter().filter_map(|entry| match &entry.decision {
-        Decision::Change(decided) => Some((&decided.change.id, entry.seq)),
-        _ => None,
-    });
+    let changes = entries.iter().filter_map(|entry| Some((&entry.decision.change()?.change.id, entry.seq)));
     statements.push_rows(
         "INSERT INTO stockd_changes (pool_id, change_id, seq) VALUES ",
         &changes.collect::<Vec<_>>(),

@@ -1,13 +1,13 @@
 //! Orders whose histories have lost entries, and what those entries must have moved.
 //!
-//! An entry names its order's previous status, and a status says whether the order's units are held, sold or neither.
-//! So the entry after a break proves the sum of what is missing before it.
+//! An entry's positions and movements say where its order's units were before it. So the entry after a break proves the
+//! sum of what is missing since the last one that survives.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::spool::Spool;
 use crate::{
-    domain::{Decision, Effect, Entry, Hash, HashMap, HashSet, Head, Id, Status},
+    domain::{Decision, Entry, Hash, HashMap, HashSet, Head, Id, Line, Lost, Position, Status},
     ports::{Store, Version},
 };
 
@@ -36,23 +36,23 @@ impl Finder {
     pub fn see(&mut self, entry: &Entry) {
         let decided = match &entry.decision {
             Decision::Order(decided) => decided,
-            Decision::Lost(lines, _) => return self.made_good.extend((!lines.is_empty()).then_some(entry.hash)),
+            Decision::Lost(Lost { lines }) => return self.made_good.extend((!lines.is_empty()).then_some(entry.hash)),
             Decision::Change(_) => return,
         };
-        let version = Version::of(entry.seq, &decided.order);
+        let version = Version::of(entry.seq, decided);
         if let Some(later) = self.waiting.remove(&decided.id) {
             self.found.extend(Some(Break { survivor: Some(version), ..later }).filter(Break::is_real));
         }
         if version.number > 1 {
             let (order, proof, previous_status) = (decided.id.clone(), entry.head(), decided.previous_status);
-            let owed = !decided.order.lines().is_empty();
+            let owed = !decided.lines.is_empty();
             let next = Break { order, owed, proof, version: version.number, previous_status, survivor: None };
             self.waiting.insert(decided.id.clone(), next);
         }
     }
 
     /// The breaks, in `seq` order.
-    pub async fn finish(mut self, store: &dyn Store) -> Result<Vec<Break>> {
+    pub async fn finish(mut self, spool: &Spool, store: &dyn Store) -> Result<Vec<Break>> {
         self.found.extend(self.waiting.into_values());
         for suspects in self.found.chunks_mut(2000) {
             let histories = store.versions(&suspects.iter().map(|suspect| &suspect.order).collect::<Vec<_>>()).await?;
@@ -68,7 +68,9 @@ impl Finder {
             self.made_good.extend(store.lost_with_lines().await?);
         }
         for found in &mut self.found {
-            found.owed &= found.effect() != Effect::default() && !self.made_good.contains(&found.hash());
+            found.owed = found.owed
+                && !self.made_good.contains(&found.hash())
+                && found.stand_in(0, spool, store).await?.decision.movements().any(|movement| movement.applies);
         }
         Ok(self.found)
     }
@@ -84,22 +86,26 @@ impl Break {
         self.survivor.map_or(0, |survivor| survivor.seq)
     }
 
-    fn effect(&self) -> Effect {
-        let (from, to) = (self.survivor.map(|survivor| survivor.status), self.previous_status);
-        let moved = |status| i8::from(to == Some(status)) - i8::from(from == Some(status));
-        Effect { reserved: moved(Status::Reserved), sold: moved(Status::Confirmed) }
-    }
-
     /// It follows from the proof, so that a later run can tell that the break has been made good.
     fn hash(&self) -> Hash {
         Hash(!self.proof.hash.0 ^ u128::from(self.proof.seq))
     }
 
     /// The `stock.lost` entry that moves what the missing entries did.
-    pub fn stand_in(&self, seq: u64, spool: &Spool) -> Result<Entry> {
-        let proof = spool.get(self.proof.seq)?.ok_or_else(|| anyhow::anyhow!("the temporary file is damaged"))?;
-        let cart = proof.decision.order().and_then(|decided| decided.order.cart.clone());
-        let decision = Decision::Lost(cart.unwrap_or_default().lines, self.effect());
+    pub async fn stand_in(&self, seq: u64, spool: &Spool, store: &dyn Store) -> Result<Entry> {
+        let proof = spool.get(self.proof.seq)?.context("the temporary file is damaged")?;
+        let survivor = match (self.after(), spool.get(self.after())?) {
+            (seq @ 1.., None) => store.entries(seq..=seq).await?.pop(),
+            (_, spooled) => spooled,
+        };
+        let left = survivor.as_ref().map_or(&[][..], |survivor| survivor.decision.lines());
+        let mut lines = proof.decision.lines().to_vec();
+        for line in &mut lines {
+            let from = Line::find(left, &line.item).map(|index| left[index].position).unwrap_or_default();
+            let Position { held, sold } = line.position;
+            line.shift(from, Position { held: held - line.reserved_delta, sold: sold - line.sold_delta });
+        }
+        let decision = Decision::Lost(Lost { lines });
         Ok(Entry { seq, hash: self.hash(), decided_at: proof.decided_at, source: None, decision })
     }
 }

@@ -18,7 +18,7 @@ use serde::Serialize;
 use spool::Spool;
 
 use crate::{
-    domain::{Decision, Entry, Head, Id, Offsets},
+    domain::{Entry, Head, Id, Offsets},
     engine::Engine,
     input::{
         Log,
@@ -97,11 +97,8 @@ impl Plan {
 fn subjects<'a>(entries: impl Iterator<Item = &'a Entry>) -> (Vec<&'a Id>, Vec<&'a Id>) {
     let (mut orders, mut changes) = (Vec::new(), Vec::new());
     for entry in entries {
-        match &entry.decision {
-            Decision::Order(decided) => orders.push(&decided.id),
-            Decision::Change(decided) => changes.push(&decided.change.id),
-            Decision::Lost(..) => {}
-        }
+        orders.extend(entry.decision.order().map(|order| &order.id));
+        changes.extend(entry.decision.change().map(|decided| &decided.change.id));
     }
     orders.sort_unstable();
     orders.dedup();

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Plan;
 use crate::{
-    domain::{Cart, Decision, Effect, Entry, Hash, HashMap, Head, Id, Lines, Timestamp},
+    domain::{Decision, Entry, Hash, HashMap, HashSet, Head, Id, Lost, Timestamp},
     engine::Engine,
     ports::{Addition, Store, Transaction, Version},
 };
@@ -19,16 +19,19 @@ pub async fn entries(plan: &Plan, engine: &Engine, progress: impl Fn(u64)) -> Re
     while head.seq < plan.findings.head_after {
         let mut stand_ins = plan.owed.range(head.seq + 1..).map(|(seq, _)| *seq);
         let last = stand_ins.nth(STAND_INS_AT_ONCE).unwrap_or(plan.findings.head_after);
-        let fill = |(seq, entry): (u64, Option<Entry>)| match (entry, plan.owed.get(&seq)) {
-            (Some(entry), _) => Ok(entry),
-            (None, Some(owed)) => owed.stand_in(seq, &plan.spool),
-            (None, None) => Ok(blank(seq, engine.host.random(), now)),
-        };
-        let mut entries =
-            plan.spool.page(&mut (head.seq + 1..=last))?.into_iter().map(fill).collect::<Result<Vec<_>>>()?;
-        let latest = latest_versions(store, &entries).await?;
+        let mut entries = Vec::new();
+        for (seq, entry) in plan.spool.page(&mut (head.seq + 1..=last))? {
+            entries.push(match (entry, plan.owed.get(&seq)) {
+                (Some(entry), _) => entry,
+                (None, Some(owed)) => owed.stand_in(seq, &plan.spool, store).await?,
+                (None, None) => blank(seq, engine.host.random(), now),
+            });
+        }
+        let (orders, changes) = super::subjects(entries.iter());
+        let (histories, used) = (store.versions(&orders).await?, store.used_change_ids(&changes).await?);
+        let latest: HashMap<_, _> = histories.into_iter().filter_map(|(id, mut all)| Some((id, all.pop()?))).collect();
         let seqs = latest.iter().map(|(id, version)| (id.clone(), version.seq)).collect();
-        let clash = follow_on(store, latest, &mut entries).await?;
+        let clash = follow_on(latest, used, &mut entries);
         entries.truncate(clash.unwrap_or(usize::MAX));
         let addition = Addition::new(entries, seqs);
         lock_at(store, head).await?.commit(&addition).await?;
@@ -51,33 +54,20 @@ pub async fn lock_at(store: &dyn Store, head: Head) -> Result<Box<dyn Transactio
 }
 
 fn blank(seq: u64, hash: Hash, decided_at: Timestamp) -> Entry {
-    let decision = Decision::Lost(Lines::default(), Effect::default());
-    Entry { seq, hash, decided_at, source: None, decision }
-}
-
-async fn latest_versions(store: &dyn Store, entries: &[Entry]) -> Result<HashMap<Id, Version>> {
-    let histories = store.versions(&super::subjects(entries.iter()).0).await?.into_iter();
-    Ok(histories.filter_map(|(id, mut all)| Some((id, all.pop()?))).collect())
+    Entry { seq, hash, decided_at, source: None, decision: Decision::Lost(Lost::default()) }
 }
 
 /// Carries "has its items" over from each order's previous entry, which a result with no lines does not show. Returns
 /// the index of the first entry whose version or change id is taken, as it can be when the topic holds two histories.
-async fn follow_on(
-    store: &dyn Store,
-    mut latest: HashMap<Id, Version>,
-    entries: &mut [Entry],
-) -> Result<Option<usize>> {
-    let mut used = store.used_change_ids(&super::subjects(entries.iter()).1).await?;
-    Ok(entries.iter_mut().position(|entry| match &mut entry.decision {
-        Decision::Order(decided) => {
-            let previous = latest.get(&decided.id).copied();
-            if previous.is_some_and(|previous| previous.has_items) {
-                decided.order.cart.get_or_insert_with(Cart::default);
-            }
-            latest.insert(decided.id.clone(), Version::of(entry.seq, &decided.order));
-            previous.is_some_and(|previous| previous.number >= decided.order.version)
+fn follow_on(mut latest: HashMap<Id, Version>, mut used: HashSet<Id>, entries: &mut [Entry]) -> Option<usize> {
+    entries.iter_mut().position(|entry| match &mut entry.decision {
+        Decision::Order(order) => {
+            let previous = latest.get(&order.id).copied();
+            order.has_items |= previous.is_some_and(|previous| previous.has_items);
+            latest.insert(order.id.clone(), Version::of(entry.seq, order));
+            previous.is_some_and(|previous| previous.number >= order.version)
         }
         Decision::Change(decided) => !used.insert(decided.change.id.clone()),
-        Decision::Lost(..) => false,
-    }))
+        Decision::Lost(_) => false,
+    })
 }

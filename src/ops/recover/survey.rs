@@ -64,7 +64,7 @@ pub async fn results(engine: &Engine, log: &Log, settings: &Settings) -> Result<
         lost: lost.clone(),
         ..Findings::default()
     };
-    let breaks = finder.finish(store).await?;
+    let breaks = finder.finish(&survey.spool, store).await?;
     findings.broken_orders = breaks.iter().map(|found| found.order.clone()).collect();
     findings.broken_orders.sort_unstable();
     findings.broken_orders.dedup();
@@ -117,7 +117,7 @@ impl Survey<'_> {
         let (versions, used) = (self.store.versions(&orders).await?, self.store.used_change_ids(&changes).await?);
         let clashes = |entry: &mut Entry| match &entry.decision {
             Decision::Order(decided) => {
-                versions.get(&decided.id).into_iter().flatten().any(|known| known.number >= decided.order.version)
+                versions.get(&decided.id).into_iter().flatten().any(|known| known.number >= decided.version)
             }
             Decision::Change(decided) => used.contains(&decided.change.id),
             Decision::Lost(..) => false,

@@ -15,7 +15,7 @@ pub use tally::{Example, Tally, Verdict};
 pub use window::{OffsetRange, Span, Window};
 
 use crate::{
-    domain::{Action, Amount, Code, Decision, Event, HashSet, Id, Invalid, Outcome, Record, Source},
+    domain::{Action, Amount, ChangeRequest, Code, Event, HashSet, Id, Invalid, Outcome, Record, Source},
     engine::Preview,
     error::Result,
     input::Decoder,
@@ -109,7 +109,9 @@ impl<'a> Replay<'a> {
         match &mut self.preview {
             Some(preview) => {
                 let decided = preview.decide(&self.pool.engine, &Vec::from_iter(&events)).await?.into_iter();
-                Ok(decided.map(|(outcome, decision)| (outcome, decision.as_ref().map(Decision::kind))).collect())
+                Ok(decided
+                    .map(|(outcome, decision)| (outcome, decision.as_ref().map(|decision| decision.kind().into())))
+                    .collect())
             }
             None => Ok(self.pool.engine.submit(&events).await?.into_iter().map(|outcome| (outcome, None)).collect()),
         }
@@ -150,10 +152,6 @@ impl<'a> Replay<'a> {
 
 /// The id of a `stock.set` that has no `expected_on_hand`.
 fn blind_set(event: &Event) -> Option<&Id> {
-    match &event.action {
-        Action::Change(change) if matches!(change.amount, Amount::Set(_)) && change.expected_on_hand.is_none() => {
-            Some(&change.id)
-        }
-        _ => None,
-    }
+    let Action::Change(change) = &event.action else { return None };
+    matches!(change.request, ChangeRequest { amount: Amount::Set(_), expected_on_hand: None }).then_some(&change.id)
 }

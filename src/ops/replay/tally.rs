@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Candidate, Causes, Origin};
-use crate::domain::{Action, Amount, Event, Invalid, Step};
+use crate::domain::{Action, Amount, Event, Invalid};
 
 const EXAMPLES_OF_EACH_OUTCOME: u64 = 5;
 
@@ -86,10 +86,8 @@ impl Tally {
 
 fn describe(event: &Event) -> String {
     match &event.action {
-        Action::Order(id, Step::Created { .. }) => format!("order.created {id}"),
-        Action::Order(id, Step::Paid(_)) => format!("order.paid {id}"),
-        Action::Order(id, Step::Cancelled { .. } | Step::Timeout | Step::Expire(_)) => format!("order.cancelled {id}"),
-        Action::Change(change) | Action::Create(change) => match change.amount {
+        Action::Order(id, step) => format!("{} {id}", step.kind()),
+        Action::Change(change) | Action::Create(change) => match change.request.amount {
             Amount::Set(on_hand) => format!("stock.set {}: {} to {on_hand}", change.id, change.item),
             Amount::Adjust(delta) => format!("stock.adjusted {}: {} by {delta:+}", change.id, change.item),
         },

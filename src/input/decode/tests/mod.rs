@@ -41,8 +41,7 @@ fn summary(decoded: Decoded) -> String {
         Ok(None) => vec![Some("skipped".into())],
         Err(invalid) => vec![Some(format!("{}: {}", invalid.code, invalid.message))],
         Ok(Some(Action::Order(id, Step::Created { cart, hold, .. }))) => {
-            let lines: Vec<_> =
-                cart.lines.iter().map(|line| format!("{} {}", line.quantity.get(), line.item)).collect();
+            let lines: Vec<_> = cart.lines.iter().map(|line| format!("{} {}", line.quantity, line.item)).collect();
             vec![
                 Some(format!("created {id} [{}] {}s", lines.join(", "), hold.as_secs())),
                 cart.customer_id.map(|id| id.to_string()),
@@ -61,11 +60,11 @@ fn summary(decoded: Decoded) -> String {
         }
         Ok(Some(Action::Order(id, Step::Timeout | Step::Expire(_)))) => vec![Some(format!("timeout {id}"))],
         Ok(Some(Action::Change(change) | Action::Create(change))) => vec![
-            Some(match change.amount {
+            Some(match change.request.amount {
                 Amount::Set(units) => format!("{}: set {} to {units}", change.id, change.item),
                 Amount::Adjust(units) => format!("{}: adjust {} by {units}", change.id, change.item),
             }),
-            change.expected_on_hand.map(|units| format!("if {units}")),
+            change.request.expected_on_hand.map(|units| format!("if {units}")),
         ],
     };
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
