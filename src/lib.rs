@@ -1,36 +1,47 @@
 //! stockd stops an online shop from overselling: Redis decides, MySQL makes it true, and nothing leaves until it is
 //! true. The library is the `stockd` command, and [`main`] is all that it promises.
 //!
-//! Each module uses only those above it or beside it, except that `settings` holds `wire`'s part of the settings:
-//!
-//! | module | job |
-//! |---|---|
-//! | `domain` | events, orders, stock, entries and the rules; no I/O |
-//! | `error`, `settings`, `metrics`, `health`, `retry` | what every other module shares |
-//! | `wire`, `stock_file` | the formats of events, results, dead letters and spreadsheets |
-//! | `ledger`, `redis`, `kafka` | one server each |
-//! | `engine` | decides events, and makes the decisions durable |
-//! | `witness`, `lost_input` | notice that MySQL lost commits, and that Kafka lost events |
-//! | `reconcile`, `recover` | find and mend differences between the servers; end a stop |
-//! | `replay` | decides events a second time, or previews that |
-//! | `worker` | consumes, publishes, expires holds and falls back |
-//! | `status`, `doctor` | how the pool is doing, and whether its servers are set up safely |
-//! | `http` | probes, metrics, look-ups and the status page |
-//! | `cli` | the commands |
+//! The modules stand in the order in which to read them, and no two use each other. `docs/design.md` has a glossary.
+
+// What all share: the model and its rules, errors, settings, and the traits that hide the servers.
+mod domain;
+
+mod error;
+
+mod settings;
+
+mod ports;
+
+// An event's way. Its record is fetched,
+mod kafka;
+
+// put in time order and decoded;
+mod input;
+
+// the leading worker takes it
+mod worker;
+
+// to the engine, which has it
+mod engine;
+
+// decided by the Lua
+mod redis;
+
+// and committed to the ledger;
+mod mysql;
+
+// and its entry is sent as a result.
+mod output;
+
+// For operators: recovery, replay, audits, status and stock files; the probes and the page; the commands.
+mod ops;
+
+mod http;
 
 mod cli;
-mod domain;
-mod engine;
-mod error;
-mod http;
-mod input;
-mod kafka;
-mod mysql;
-mod ops;
-mod output;
-mod ports;
-mod redis;
-mod settings;
-mod worker;
+
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
 
 pub use cli::main;

@@ -3,7 +3,6 @@
 //! The results must be what the contract's rules give when the input is decided one event at a time, in `seq` order.
 //! Those rules never hold or sell a unit twice, so a history that passes has no oversell.
 
-mod collect;
 mod deliveries;
 mod entry;
 mod event;
@@ -43,6 +42,8 @@ pub struct History {
     pub tables: Tables,
     pub grace_ms: i64,
     pub dead_letter_grace_ms: i64,
+    /// How far the servers' clocks may be from each other, and from the sender's.
+    pub skew_ms: i64,
     /// When no worker ran, and when the timer was paused.
     pub outages: Vec<Range<i64>>,
     pub pauses: Vec<Range<i64>>,

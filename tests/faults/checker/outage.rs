@@ -72,6 +72,10 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    fn longest_grace(&self) -> i64 {
+        self.history.grace_ms + self.history.skew_ms
+    }
+
     /// The outage that a record came in.
     fn outage_of(&self, input: &Input) -> Option<&'a Range<i64>> {
         self.history.outages.iter().find(|outage| input.acknowledged_at.is_some_and(|at| outage.contains(&at)))
@@ -81,7 +85,7 @@ impl<'a> Judge<'a> {
     fn waited_out_at(&self, input: &Input) -> Option<i64> {
         let Ok(Event::Created(created)) = Event::parse(&input.value) else { return None };
         let deadline = input.acknowledged_at? + created.hold_seconds? * 1000;
-        (deadline + self.history.grace_ms < self.outage_of(input)?.end).then_some(deadline)
+        (deadline + self.longest_grace() < self.outage_of(input)?.end).then_some(deadline)
     }
 
     fn check_order(&mut self, input: &'a Input) -> Result<()> {
@@ -102,7 +106,7 @@ impl<'a> Judge<'a> {
         let Some(outage) = outage.filter(|_| lacks_available) else { return Ok(()) };
         let lapsed_would_cover = |shortage: &Shortage| {
             let unpaid = self.holds.iter().filter(|(order, _)| !self.payers.contains(**order));
-            let lapsed = unpaid.filter(|(_, hold)| hold.lapses_at + self.history.grace_ms < outage.end);
+            let lapsed = unpaid.filter(|(_, hold)| hold.lapses_at + self.longest_grace() < outage.end);
             let lines =
                 lapsed.flat_map(|(_, hold)| &hold.entry.decision.items).filter(|line| line.item == shortage.item);
             shortage.available + lines.map(|line| line.quantity).sum::<i64>() >= shortage.requested
@@ -113,10 +117,11 @@ impl<'a> Judge<'a> {
     }
 
     fn check_expiry(&self, order: &str, hold: &Hold, at: i64) -> Result<()> {
-        let History { grace_ms, dead_letter_grace_ms, pauses, .. } = self.history;
-        let is_kept = self.garbled_at.get(order).is_some_and(|garbled_at| *garbled_at <= hold.deadline + grace_ms);
+        let History { grace_ms, dead_letter_grace_ms, skew_ms, pauses, .. } = self.history;
+        let is_kept =
+            self.garbled_at.get(order).is_some_and(|garbled_at| *garbled_at <= hold.deadline + grace_ms - skew_ms);
         ensure!(
-            !is_kept || at >= hold.deadline + dead_letter_grace_ms,
+            !is_kept || at + skew_ms >= hold.deadline + dead_letter_grace_ms,
             "the timer ended {order}, despite its dead letter"
         );
         let in_pause = pauses.iter().any(|pause| (pause.start + UNDER_WAY_MS..pause.end).contains(&at));

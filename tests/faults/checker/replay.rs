@@ -32,6 +32,7 @@ struct Replay<'a> {
     /// By order: when Kafka first acknowledged a valid payment, and when the hold ends.
     paid_at: HashMap<String, i64>,
     deadlines: HashMap<String, i64>,
+    /// The least that a clock could have made of it.
     grace_ms: i64,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Replay<'a> {
             dead_letters.entry(&letter.source).or_default().push(letter);
         }
         let (model, deadlines) = Default::default();
-        Self { model, unread, dead_letters, paid_at, deadlines, grace_ms: history.grace_ms }
+        Self { model, unread, dead_letters, paid_at, deadlines, grace_ms: history.grace_ms - history.skew_ms }
     }
 
     fn explain(&mut self, entry: &'a Entry) -> Result<()> {

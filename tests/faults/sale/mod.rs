@@ -1,5 +1,6 @@
 //! A sale that runs in the background while a test injects faults, and is checked in full at its end.
 
+mod history;
 mod load;
 mod timeline;
 mod traffic;

@@ -1,6 +1,6 @@
 //! Reads a pool's history from its topics and public tables.
 
-use super::{DeadLetter, History, Input, Source, Tables};
+use crate::checker::{DeadLetter, History, Input, Source, Tables};
 use crate::support::kafka::Record;
 use crate::support::pool::Pool;
 

@@ -1,0 +1,46 @@
+//! The real engine, worker, rules and Lua in one thread, on a simulated clock, against servers in memory.
+//!
+//! A seed chooses the settings, the load, the faults and every delay, and so gives the same run every time. It is part
+//! of the library's tests, since nothing that it drives is public. `scripts/simulate` runs it.
+
+#[allow(dead_code)]
+#[path = "../faults/checker/mod.rs"]
+mod checker;
+#[allow(dead_code)]
+#[path = "../faults/sale/load.rs"]
+mod load;
+
+mod conformance;
+mod faults;
+mod layout;
+mod process;
+mod run;
+mod script;
+mod servers;
+mod shop;
+mod verdict;
+mod world;
+
+use faults::Fault;
+use run::{Totals, run};
+use strum::VariantArray;
+
+/// Each once found a fault in stockd. A change to the simulation or the protocol gives a seed another run.
+const SEEDS_THAT_FAILED: &[u64] = &[];
+
+#[test]
+fn a_fixed_set_of_seeds_keeps_every_promise() {
+    let mut totals = Totals::default();
+    for seed in (1..=12).chain(SEEDS_THAT_FAILED.iter().copied()) {
+        totals.add(run(seed).unwrap_or_else(|failure| panic!("{failure}")));
+    }
+    assert_eq!(Vec::from_iter(totals.faults.into_keys()), Fault::VARIANTS, "some kind of fault never struck");
+}
+
+#[test]
+fn a_seed_always_gives_the_same_run_and_another_seed_another() {
+    let digest = |seed| run(seed).unwrap_or_else(|failure| panic!("{failure}")).digest;
+    let first = digest(1);
+    assert_eq!(std::thread::spawn(move || digest(1)).join().unwrap(), first);
+    assert_ne!(digest(2), first);
+}
