@@ -46,29 +46,29 @@ pub struct Options {
 
 /// Reads and checks a whole file; `-` is standard input. If rows are wrong, the error is [`Problems`].
 pub fn read(path: &Path, options: &Options) -> Result<StockFile> {
-    let mut file = open(path)?;
+    let (mut file, twin) = open(path)?;
     let mut start = Vec::new();
     file.by_ref().take(8).read_to_end(&mut start)?;
     file.rewind()?;
     match start[..] {
         [b'P', b'K', 3, 4, ..] => workbook::read(file, options),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => bail!("it is an .xls workbook, or has a password; save it as .xlsx or CSV"),
-        _ => text::read(&file, &start, options),
+        _ => text::read(&file, &twin, &start, options),
     }
 }
 
-/// A file that can be read more than once, even if the path is a pipe.
-fn open(path: &Path) -> io::Result<File> {
+/// Two handles, each with its own position, on a file that can be read more than once even if the path is a pipe.
+fn open(path: &Path) -> io::Result<(File, File)> {
     let copy = |source: &mut dyn Read| {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(source, &mut copy)?;
-        copy.rewind().map(|()| copy)
+        let copy = tempfile::NamedTempFile::new()?;
+        let handles = (copy.reopen()?, copy.reopen()?);
+        io::copy(source, &mut copy.into_file()).map(|_| handles)
     };
     if path == "-" {
         return copy(&mut io::stdin());
     }
     let mut file = File::open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { copy(&mut file) }
+    if file.metadata()?.is_file() { Ok((file, File::open(path)?)) } else { copy(&mut file) }
 }
 
 #[cfg(test)]

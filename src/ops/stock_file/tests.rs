@@ -74,7 +74,12 @@ fn utf_16_is_detected_and_older_encodings_must_be_named() {
     }
     for (encoding, text, hint, want) in [
         (WINDOWS_1252, text, "row 3 is not UTF-8; save the file as \"CSV UTF-8\", or name its encoding", WANT),
-        (GBK, "货号,库存\n绿茶,5\n", "may be --encoding gbk", "绿茶 at default: 5"),
+        (
+            GBK,
+            "货号,库存\n绿茶,5\n",
+            "--encoding windows-1252 (or windows-1250, windows-1251, gbk, big5,",
+            "绿茶 at default: 5",
+        ),
     ] {
         let (bytes, ..) = encoding.encode(text);
         assert_has(reads(&bytes), hint);
@@ -125,6 +130,29 @@ fn a_problem_gives_its_row_column_and_cause() {
     ] {
         assert_has(reads(file), want);
     }
+}
+
+#[test]
+fn rows_are_numbered_as_a_spreadsheet_shows_them_whatever_ends_a_line() {
+    let numbers = |bytes: &[u8]| Vec::from_iter(counts(bytes, &PLAIN).unwrap().into_iter().map(|count| count.row));
+    let beyond_a_buffer = format!("sku,qty\n{}A,1\nB,1", "\n".repeat(20_001));
+    for end in ["\n", "\r\n", "\r"] {
+        for (file, want) in [
+            ("sku,qty\nA,1\nB,1", [2, 3]),
+            ("\n\nsku,qty\n\nA,1\n\n\n\nB,1\n\n", [5, 9]),
+            ("\u{feff}\nTitle\n,\nsku;qty\n\"A\";\"1\"\n\n\"B\";\"1\"\n", [5, 7]),
+            ("note,sku,qty\n\"\n\n\"\"a\"\"\n\",A,1\n\n\"b\nc\r\",B,1\n", [2, 4]),
+            (&beyond_a_buffer, [20_003, 20_004]),
+        ] {
+            let file = file.replace('\n', end);
+            assert_eq!(numbers(file.as_bytes()), want, "{file:?}");
+            let marked = format!("\u{feff}{}", file.trim_start_matches('\u{feff}'));
+            assert_eq!(numbers(&Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes))), want, "{file:?}");
+        }
+        assert_has(reads("sku,qty\n\nA,1\n\nB,\"1\n\nC,1\n".replace('\n', end)), "row 5 opens a quote");
+        assert_has(reads([b"sku,qty", &b""[..], b"Th\xe9,1"].join(end.as_bytes())), "row 3 is not UTF-8");
+    }
+    assert_eq!(numbers(b"sku,qty\r\n\rA,1\n\r\r\nB,1\rC,1\n"), [3, 6, 7]);
 }
 
 fn workbook(fill: impl FnOnce(&mut Worksheet)) -> Workbook {
