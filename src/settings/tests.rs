@@ -36,6 +36,8 @@ fn a_wrong_setting_is_named_in_one_line_without_its_password() {
         ("[mysql]\nurl = mysql://u:9876543@host", "line 2"),
         ("[http]\ntoken = 9876543", "http.token: must be text"),
         ("[http]\nlisten = '0.0.0.0:9464'", "set http.token"),
+        ("[http]\nallow_unauthenticated = 'yes'", "must be true or false"),
+        ("[topics]\npartitions = 2.6", "topics.partitions"),
         ("[topics]\nmixed = ['order-paid']", "given twice"),
         ("pool = 'a{b}'", "pool must be"),
     ] {
