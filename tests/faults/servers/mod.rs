@@ -8,7 +8,7 @@ mod proxy;
 mod redis;
 mod redis_groups;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex};
 
 pub use certificates::Certificates;
 pub use kafka::Kafka;
@@ -17,8 +17,20 @@ pub use proxy::{Link, Proxy};
 pub use redis::Redis;
 pub use redis_groups::{Cluster, Sentinels};
 
-/// Held by a test while it runs a MySQL or Kafka of its own: several at once would starve a small machine.
-pub fn heavy_turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+static FREE_TURNS: Mutex<u8> = Mutex::new(2);
+static TURN_ENDED: Condvar = Condvar::new();
+
+pub struct Turn(());
+
+/// Held by a test while it runs a MySQL or Kafka of its own: more than two at once would starve a small machine.
+pub fn heavy_turn() -> Turn {
+    *TURN_ENDED.wait_while(FREE_TURNS.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
+    Turn(())
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        *FREE_TURNS.lock().unwrap() += 1;
+        TURN_ENDED.notify_one();
+    }
 }

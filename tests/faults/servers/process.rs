@@ -1,7 +1,7 @@
 //! A server process with a temporary folder.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -22,7 +22,9 @@ pub fn tools() -> PathBuf {
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let next = || 21_000 + ((std::process::id() * 211 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 11_000) as u16;
-    std::iter::repeat_with(next).find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).unwrap()
+    // Holding the UDP port of that number keeps other test binaries from choosing it too.
+    let claim = |address| UdpSocket::bind(address).map(std::mem::forget).and_then(|()| TcpListener::bind(address));
+    std::iter::repeat_with(next).find(|&port| claim((Ipv4Addr::LOCALHOST, port)).is_ok()).unwrap()
 }
 
 /// Runs a program to its end, and returns what it printed.
