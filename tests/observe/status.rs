@@ -93,6 +93,8 @@ fn ten_events_that_have_waited_an_hour_are_trouble() {
     Browser::open(&format!("http://{}/", site.address)).wait_for_text("#topics", "10, oldest 6");
 
     drop(lock);
+    // If the browser was slow, the lock has lasted long enough to be a problem too, and for a moment it still is.
+    wait_until("the pool to be well", || pool.run(&["status", "--json"]).json()["health"] == "ok");
     let caught_up = wait_for("the lag to end", || Some(status(&pool)).filter(|status| oldest(status).is_empty()));
     assert_eq!((&caught_up["health"], &caught_up["catching_up"]), (&json!("ok"), &json!(false)));
 }

@@ -150,6 +150,7 @@ fn rows_are_numbered_as_a_spreadsheet_shows_them_whatever_ends_a_line() {
             assert_eq!(numbers(&Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes))), want, "{file:?}");
         }
         assert_has(reads("sku,qty\n\nA,1\n\nB,\"1\n\nC,1\n".replace('\n', end)), "row 5 opens a quote");
+        assert_has(reads("sep=\nsku,qty\n\"A".replace('\n', end)), "row 3 opens a quote");
         assert_has(reads([b"sku,qty", &b""[..], b"Th\xe9,1"].join(end.as_bytes())), "row 3 is not UTF-8");
     }
     assert_eq!(numbers(b"sku,qty\r\n\rA,1\n\r\r\nB,1\rC,1\n"), [3, 6, 7]);

@@ -51,7 +51,8 @@ fn decoded(mut file: &File, encoding: Option<&'static Encoding>) -> io::Result<i
 fn declared_delimiter(text: impl Read) -> io::Result<Option<u8>> {
     let mut start = Vec::new();
     text.take(6).read_to_end(&mut start)?;
-    Ok(start.to_ascii_lowercase().strip_prefix(b"sep=").and_then(|rest| rest.first().copied()))
+    let declared = start.to_ascii_lowercase().strip_prefix(b"sep=").and_then(|rest| rest.first().copied());
+    Ok(declared.filter(|byte| !b"\r\n".contains(byte)))
 }
 
 /// The CSV reader passes over empty lines in silence, but they are rows to a spreadsheet. They are counted in `twin`.
