@@ -133,9 +133,9 @@ end
 -- Returns field, value, field, value… to write; the order or change of each entry; and the journal record. That is
 -- joined only once, as Lua reads every byte of each string that it makes.
 function batch.close(header, letters, unread)
-  local level_count, levels_read = levels.close(writes)
+  local level_count, items, as_read = levels.close(writes)
   local sizes = pack(SIZES, level_count, #letters, #unread)
-  return writes, entry_fields, header .. sizes .. levels_read .. letters .. unread .. table.concat(entries)
+  return writes, entry_fields, header .. sizes .. items .. as_read .. letters .. unread .. table.concat(entries)
 end
 
 return batch

@@ -20,5 +20,6 @@ return function(earlier, event)
   elseif on_hand < 0 or on_hand > MAX_ON_HAND then
     refusal = 'out_of_range'
   end
-  return batch.record_change(earlier, event, refusal and 'stock.change_refused' or 'stock.changed', slot, on_hand, refusal)
+  local entry_type = refusal and 'stock.change_refused' or 'stock.changed'
+  return batch.record_change(earlier, event, entry_type, slot, on_hand, refusal)
 end

@@ -53,7 +53,7 @@ function levels.close(writes)
     end
   end
   items[count + 1] = ''
-  return count, table.concat(items, '\0') .. table.concat(as_read)
+  return count, table.concat(items, '\0'), table.concat(as_read)
 end
 
 return levels
