@@ -12,7 +12,7 @@ use super::{
     world::{Disruption, Link},
 };
 use crate::{
-    domain::{Action, Amount, Change, Id, Item},
+    domain::{Action, Amount, Change, ChangeRequest, Id, Item},
     engine::verify,
     error::Server,
     ops::recover::Plan,
@@ -207,7 +207,8 @@ async fn split_redis(shop: &Shop) -> bool {
 async fn adjust_stock(shop: &Shop) {
     let id: Id = format!("command-{}", shop.next_process()).parse().unwrap();
     let item = Item { sku: HOT_SKU.parse().unwrap(), location: Id::DEFAULT_LOCATION };
-    let change = Change { id: id.clone(), item, amount: Amount::Adjust(1), expected_on_hand: None };
+    let change =
+        Change { id: id.clone(), item, request: ChangeRequest { amount: Amount::Adjust(1), expected_on_hand: None } };
     let made = shop.command(async |engine, log| {
         verify::check(&*engine.store, log, &shop.settings).await?;
         Ok(engine.submit(&[Action::Change(change).into()]).await?)

@@ -10,7 +10,9 @@ fn code(path: &Path) -> String {
         _ if path.file_stem() == Some("tests".as_ref()) => String::new(),
         Ok(files) => files.map(|file| code(&file.unwrap().path())).collect(),
         Err(_) if path.extension() != Some("rs".as_ref()) => String::new(),
-        Err(_) => fs::read_to_string(path).unwrap().lines().flat_map(|line| line.split("//").take(1).chain(["\n"])).collect(),
+        Err(_) => {
+            fs::read_to_string(path).unwrap().lines().flat_map(|line| line.split("//").take(1).chain(["\n"])).collect()
+        }
     }
 }
 
@@ -37,7 +39,9 @@ fn uses(code: &str, module: &str) -> bool {
 fn no_modules_use_each_other() {
     let mut left = modules();
     assert!(left.len() <= 14 && uses(&left["worker"], "engine"));
-    while let Some(leaf) = left.keys().find(|name| left.keys().all(|other| other == *name || !uses(&left[*name], other))) {
+    while let Some(leaf) =
+        left.keys().find(|name| left.keys().all(|other| other == *name || !uses(&left[*name], other)))
+    {
         left.remove(&leaf.clone());
     }
     assert!(left.is_empty(), "there is a cycle among {:?}", left.keys());

@@ -84,6 +84,6 @@ impl Setup {
 impl Reports<'_> {
     pub async fn clashes(&self, settings: &Settings) -> Result<Vec<Clash>> {
         let cluster_id = sql!("(SELECT cluster_id FROM stockd_subscriptions WHERE pool_id = ?)", self.pool);
-        clashes(&self.database, settings, cluster_id).await
+        clashes(self.database, settings, cluster_id).await
     }
 }

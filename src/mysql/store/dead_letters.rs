@@ -5,7 +5,7 @@ use futures_util::{StreamExt, stream};
 
 use super::transaction::Locked;
 use crate::{
-    domain::{DeadLetter, Item},
+    domain::DeadLetter,
     error::Result,
     mysql::{
         Mysql,

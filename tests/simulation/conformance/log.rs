@@ -37,7 +37,10 @@ pub async fn what_is_sent_is_read_back(Ports { input, output, host, .. }: Ports,
             panic!("key {key} is not there twice");
         };
         assert_eq!((&first.value, &second.value), (&Some(vec![key]), &Some(vec![key + 5])));
-        assert_eq!((first.partition(), first.header("a"), first.headers.len()), (second.partition(), Some(&b"b"[..]), 2));
+        assert_eq!(
+            (first.partition(), first.header("a"), first.headers.len()),
+            (second.partition(), Some(&b"b"[..]), 2)
+        );
         assert!(first.source.offset < second.source.offset && first.source.timestamp.is_some());
     }
 

@@ -24,7 +24,8 @@ use crate::{
 
 /// A new pool with no checkpoints, whose topics have two partitions.
 fn settings() -> Settings {
-    let (name, mut mysql) = (format!("conformance_{}", Hash::random()), url::Url::parse(&addresses::mysql_url()).unwrap());
+    let (name, mut mysql) =
+        (format!("conformance_{}", Hash::random()), url::Url::parse(&addresses::mysql_url()).unwrap());
     mysql.set_path(&name);
     let text = format!(
         "pool = '{name}'
@@ -55,7 +56,8 @@ async fn on_servers(suite: impl AsyncFnOnce(Ports, &Settings)) {
 
     suite(Ports { store, decider, input: kafka.clone(), output: kafka, host: Arc::new(ThisHost) }, &settings).await;
 
-    let admin: AdminClient<_> = rdkafka::ClientConfig::new().set("bootstrap.servers", &settings.kafka.brokers).create().unwrap();
+    let admin: AdminClient<_> =
+        rdkafka::ClientConfig::new().set("bootstrap.servers", &settings.kafka.brokers).create().unwrap();
     admin.delete_topics(&[topic], &AdminOptions::new()).await.unwrap();
     let mut mysql = sqlx::MySqlConnection::connect(settings.mysql.url.expose()).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("DROP DATABASE {}", settings.pool))).execute(&mut mysql).await.unwrap();

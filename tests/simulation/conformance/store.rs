@@ -67,7 +67,10 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     }
     for (seen, is_held) in [(start, true), (entries[2].head(), true), (ELSEWHERE, false)] {
         let state = store.state(Some(seen)).await.unwrap();
-        assert_eq!((state.head, state.is_intact, store.holds(seen).await.unwrap()), (entries[4].head(), is_held, is_held));
+        assert_eq!(
+            (state.head, state.is_intact, store.holds(seen).await.unwrap()),
+            (entries[4].head(), is_held, is_held)
+        );
     }
     assert_eq!(store.lacking(&[entries[0].head(), ELSEWHERE]).await.unwrap(), [ELSEWHERE]);
     assert_eq!(store.entries(2..=9).await.unwrap(), entries[1..]);
@@ -123,7 +126,8 @@ pub async fn epochs_modes_and_stops(Ports { store, .. }: Ports, _: &Settings) {
     assert_eq!((reason.as_str(), lost_seq), ("first", 8));
 
     store.add_partitions(&Offsets::from([(partition(0), 5)])).await.unwrap();
-    let (head, moved_back) = (store.state(None).await.unwrap().head, Offsets::from([(partition(0), 2), (partition(1), 4)]));
+    let (head, moved_back) =
+        (store.state(None).await.unwrap().head, Offsets::from([(partition(0), 2), (partition(1), 4)]));
     store.lock(None).await.unwrap().resume(&moved_back).await.unwrap();
     assert!(matches!(store.state(None).await, Err(Error::Replaced)));
     store.advance(&Offsets::from([(partition(0), 9)]), &Landmarks::new(), head).await.unwrap();
@@ -194,7 +198,8 @@ pub async fn a_dead_letter_is_kept_once_until_it_is_sent(Ports { store, .. }: Po
     let letters = [letter(0, Some("A")), letter(1, None)];
     store.add_dead_letters(&letters).await.unwrap();
     store.add_dead_letters(&letters[..1]).await.unwrap();
-    let (ids, unsent): (Vec<_>, Vec<_>) = store.unsent_letters().await.unwrap().into_iter().map(|it| (it.id, it.letter)).unzip();
+    let (ids, unsent): (Vec<_>, Vec<_>) =
+        store.unsent_letters().await.unwrap().into_iter().map(|it| (it.id, it.letter)).unzip();
     assert_eq!(unsent, letters);
 
     store.note_refusal(ids[0], "too large").await.unwrap();

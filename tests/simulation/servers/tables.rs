@@ -106,7 +106,7 @@ impl Tables {
         if identity != self.identity {
             return Err(Error::Replaced);
         }
-        let (Self { epoch, mode, pinned, .. }, is_intact) = (*self, seen.is_none_or(|seen| self.holds_entry(seen)));
+        let (&Self { epoch, mode, pinned, .. }, is_intact) = (self, seen.is_none_or(|seen| self.holds_entry(seen)));
         Ok(PoolState { epoch, head: self.head(), mode, pinned, stop: self.stop.clone(), now, is_intact })
     }
 
