@@ -52,6 +52,12 @@ struct Memory {
     known: Head,
     /// The pool's row, and when it was read.
     state: Option<(PoolState, Instant)>,
+    /// When it last asked for the row, of the times that it got an answer.
+    asked_at: Instant,
+    /// How often it went so long without one that a restore could have passed unnoticed.
+    gaps: u64,
+    /// The count of gaps and lost contacts when the ledger was last verified.
+    verified_at: Option<u64>,
     /// An epoch, and the items whose levels Redis was given in it. If Redis has lost one, it says so.
     resident: (u64, HashSet<Item>),
     redis_failing_since: Option<Instant>,
@@ -83,8 +89,9 @@ impl Committed {
 impl Engine {
     /// Redis may be away, and the pool stopped.
     pub async fn open(store: Arc<dyn Store>, decider: Arc<dyn Decider>, host: Arc<dyn Host>) -> Result<Self> {
-        let known = store.state(None).await?.head;
-        let memory = Memory { known, state: None, resident: Default::default(), redis_failing_since: None }.into();
+        let (asked_at, known) = (Instant::now(), store.state(None).await?.head);
+        let (state, gaps, verified_at, resident, redis_failing_since) = Default::default();
+        let memory = Memory { known, state, asked_at, gaps, verified_at, resident, redis_failing_since }.into();
         let (metrics, committer, appending) = Default::default();
         let commits = broadcast::Sender::new(2);
         Ok(Self { store, decider, host, metrics, memory, committer, appending, commits, verifier: None })

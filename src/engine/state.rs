@@ -13,6 +13,8 @@ use crate::{
 
 /// An old view of the pool's row costs a refusal or a voided batch at worst, so it saves a query per batch.
 const FRESH_FOR: Duration = Duration::from_millis(100);
+/// No backup is restored in less.
+const SHORTEST_RESTORE: Duration = Duration::from_secs(2);
 
 impl Engine {
     /// Fails if the pool is stopped.
@@ -21,9 +23,9 @@ impl Engine {
     }
 
     pub async fn state_even_if_stopped(&self) -> Result<PoolState> {
-        let known = self.known().0;
+        let (asked_at, known) = (Instant::now(), self.known().0);
         let state = self.store.state(Some(known)).await?;
-        if self.accept(&state, known) { Ok(state) } else { Err(self.stop_for_lost(known).await) }
+        if self.accept(&state, known, asked_at) { Ok(state) } else { Err(self.stop_for_lost(known).await) }
     }
 
     /// The furthest commit that this process has seen, without asking MySQL.
@@ -55,14 +57,20 @@ impl Engine {
 
     /// The only way to add to the ledger, which must be verified and running.
     pub(super) async fn lock(&self) -> Result<Box<dyn Transaction + '_>> {
-        self.verify().await?;
-        let known = self.known().0;
-        let transaction = self.store.lock(Some(known)).await?;
-        if !self.accept(transaction.state(), known) {
+        loop {
+            self.verify().await?;
+            let (asked_at, known) = (Instant::now(), self.known().0);
+            let transaction = self.store.lock(Some(known)).await?;
+            if !self.accept(transaction.state(), known, asked_at) {
+                transaction.roll_back().await?;
+                return Err(self.stop_for_lost(known).await);
+            }
+            transaction.state().clone().running()?;
+            if self.is_verified() {
+                return Ok(transaction);
+            }
             transaction.roll_back().await?;
-            return Err(self.stop_for_lost(known).await);
         }
-        transaction.state().clone().running().map(|_| transaction)
     }
 
     pub(super) fn learn(&self, head: Head) -> Committed {
@@ -72,13 +80,15 @@ impl Engine {
     }
 
     /// Remembers the state, unless the ledger has lost `known`.
-    fn accept(&self, state: &PoolState, known: Head) -> bool {
-        let is_whole = state.is_intact && state.head.seq >= known.seq;
-        if is_whole {
-            self.learn(state.head);
-            self.memory().state = Some((state.clone(), Instant::now()));
+    fn accept(&self, state: &PoolState, known: Head, asked_at: Instant) -> bool {
+        if !state.is_intact || state.head.seq < known.seq {
+            return false;
         }
-        is_whole
+        self.learn(state.head);
+        let mut memory = self.memory();
+        memory.gaps += u64::from(memory.asked_at.elapsed() > SHORTEST_RESTORE);
+        (memory.state, memory.asked_at) = (Some((state.clone(), Instant::now())), memory.asked_at.max(asked_at));
+        true
     }
 
     async fn stop_for_lost(&self, known: Head) -> Error {

@@ -17,8 +17,8 @@ use crate::{
 pub(super) struct Verifier {
     log: Log,
     settings: Settings,
-    /// The store's count of lost contacts when it was last verified.
-    verified_at: tokio::sync::Mutex<Option<u64>>,
+    /// Tasks wait here for one check to serve them all.
+    checking: tokio::sync::Mutex<()>,
 }
 
 /// The part of the result topic that is not known to be in the ledger.
@@ -30,22 +30,32 @@ pub struct Unverified {
 }
 
 impl Engine {
-    /// From now on, nothing is committed to or published from a MySQL that was out of contact until it is verified.
+    /// From now on, nothing is committed to or published from a MySQL that was out of sight until it is verified.
     pub async fn keep_verified(&mut self, log: Log, settings: &Settings) -> Result<()> {
-        self.verifier = Some(Verifier { log, settings: settings.clone(), verified_at: None.into() });
+        self.verifier = Some(Verifier { log, settings: settings.clone(), checking: ().into() });
         self.verify().await
     }
 
     pub(super) async fn verify(&self) -> Result<()> {
-        let Some(Verifier { log, settings, verified_at }) = &self.verifier else { return Ok(()) };
-        let mut verified_at = verified_at.lock().await;
-        let losses = self.store.contact_losses();
-        if *verified_at != Some(losses) {
+        let Some(Verifier { log, settings, checking }) = &self.verifier else { return Ok(()) };
+        let _checking = checking.lock().await;
+        if !self.is_verified() {
             self.state().await?;
+            let doubts = self.doubts();
             check(&*self.store, log, settings).await?;
-            *verified_at = Some(losses);
+            self.memory().verified_at = Some(doubts);
         }
         Ok(())
+    }
+
+    /// As of the last read of the pool's row.
+    pub(super) fn is_verified(&self) -> bool {
+        let doubts = self.doubts();
+        self.verifier.is_none() || self.memory().verified_at == Some(doubts)
+    }
+
+    fn doubts(&self) -> u64 {
+        self.store.contact_losses() + self.memory().gaps
     }
 
     /// Notes that all results now on the topic are in the ledger.

@@ -162,6 +162,3 @@ impl Returned {
 fn garbled() -> crate::error::Error {
     Server::Redis.outage("its reply makes no sense")
 }
-
-#[cfg(test)]
-mod tests;

@@ -87,8 +87,8 @@ impl Fault {
                 tokio::join!(disrupt(shop, None, Server::Mysql, Link::Silent, world.millis(50..300)), empty);
             }
             Self::RedisRolledBack => {
-                let (snapshot, age) =
-                    (world.lock().redis[0].hashes.clone(), world.millis(0..1_500) / world.random(|rng| rng.u32(1..30)));
+                let snapshot = world.lock().redis[0].hashes.clone();
+                let age = world.millis(0..1_500) / world.random(|rng| rng.u32(1..30));
                 sleep(age).await;
                 world.note(format_args!("FAULT Redis goes back by {age:?}"));
                 world.lock().redis[0].hashes = snapshot;
@@ -245,7 +245,7 @@ async fn restore_mysql(shop: &Shop) -> Result<bool> {
     let backup = world.lock().mysql.tables.clone();
     linger(shop, 50..3_000).await;
     world.lock().mysql.lacks_tables = true;
-    linger(shop, 500..1_000).await;
+    linger(shop, 2_100..3_000).await;
 
     let is_lost = world.lock().mysql.tables.head() != backup.head() && verdict::is_all_published(shop);
     if is_lost {

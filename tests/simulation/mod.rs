@@ -25,6 +25,10 @@ use faults::Fault;
 use run::{Totals, run};
 use strum::VariantArray;
 
+/// As in the binary. It saves a fifth of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Each once found a fault in stockd. A change to the simulation or the protocol gives a seed another run.
 const SEEDS_THAT_FAILED: &[u64] = &[];
 

@@ -85,12 +85,14 @@ impl Shop {
     }
 
     pub fn staff(&self) -> MutexGuard<'_, Staff> {
-        self.staff.lock().unwrap()
+        self.staff.clear_poison();
+        self.staff.try_lock().expect("one thread runs the shop, so it has locked it twice")
     }
 
     /// Sends events for ever, in bursts.
     pub async fn upstream(&self) {
-        let (seed, rate, burst_ms) = self.world.random(|rng| (rng.u64(..), rng.usize(20..700), rng.u64(5..150)));
+        let most = self.world.random(|rng| rng.choice([60, 150, 150, 300, 800]).unwrap());
+        let (seed, rate, burst_ms) = self.world.random(|rng| (rng.u64(..), rng.usize(20..most), rng.u64(5..150)));
         self.world.note(format_args!("{rate} events a second, in bursts of up to {burst_ms} ms"));
         let topics = &self.settings.topics;
         let topics = ["order-created", "order-paid", "order-cancelled", &topics.stock];

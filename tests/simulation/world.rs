@@ -70,7 +70,8 @@ impl World {
 
     /// A panic fails the run, which still wants its trace.
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.0.clear_poison();
+        self.0.try_lock().expect("one thread runs the world, so it has locked it twice")
     }
 
     pub fn random<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {

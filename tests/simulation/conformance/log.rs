@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    domain::{Offsets, Record, Timestamp},
+    domain::{Offsets, Progress, Record, Timestamp},
+    error::Error,
     input::Log,
     ports::{Point, Ports},
     settings::Settings,
@@ -49,4 +50,10 @@ pub async fn what_is_sent_is_read_back(Ports { input, output, host, .. }: Ports,
     assert_eq!(consumer.first_record(&partition, offset..offset + 1).await.unwrap(), offset);
     consumer.assign(&first, &Offsets::from([(partition, offset)])).unwrap();
     assert_eq!(consumer.poll(Duration::from_secs(60)).await.unwrap(), Some(last));
+}
+
+pub async fn a_panic_in_the_reader_is_no_outage(Ports { input, host, .. }: Ports, settings: &Settings) {
+    let reader = Log::new(input, host, &settings.topics).follow::<()>(&Progress::default(), |_| panic!("a bug"));
+    let error = reader.unwrap().next().await.unwrap_err();
+    assert!(matches!(&error, Error::Unexpected(cause) if cause == "the reader panicked: a bug"), "{error:?}");
 }

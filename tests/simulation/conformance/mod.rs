@@ -3,6 +3,7 @@
 #[path = "../../support/servers.rs"]
 mod addresses;
 
+mod decider;
 mod log;
 mod store;
 
@@ -86,5 +87,8 @@ on_both! {
     store::checkpoints_move_only_under_an_entry_that_is_held,
     store::the_lease_and_the_timer,
     store::a_dead_letter_is_kept_once_until_it_is_sent,
+    decider::the_lua_decides_as_the_rust_rules_do,
+    decider::the_script_refuses_what_could_be_wrong,
+    log::a_panic_in_the_reader_is_no_outage,
     log::what_is_sent_is_read_back,
 }

@@ -209,7 +209,8 @@ impl Producer for Sender {
             loop {
                 let sent = self.process.call(Server::Kafka, |world| {
                     let now = world.now();
-                    Ok(records.drain(..).for_each(|record| world.kafka.append(record, now)))
+                    records.drain(..).for_each(|record| world.kafka.append(record, now));
+                    Ok(())
                 });
                 match sent.await {
                     Ok(()) => break,

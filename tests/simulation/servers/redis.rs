@@ -63,7 +63,7 @@ impl RunsLua for RedisClient {
     }
 
     async fn unlink(&self, key: &str) -> Result<()> {
-        self.0.call(Server::Redis, |world| Ok(drop(world.redis[0].hashes.remove(key)))).await
+        self.0.call(Server::Redis, |world| Ok(world.redis[0].hashes.remove(key))).await.map(drop)
     }
 }
 

@@ -1,24 +1,20 @@
-//! The Lua against the Rust rules, on real Redis.
+//! The decider's port, and the Lua against the Rust rules.
 
-#[path = "../../tests/support/servers.rs"]
-mod servers;
+use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::*;
-use crate::domain::{
-    Action, Amount, Books, Cart, Change, ChangeRequest, Event, HashMap, HashSet, Id, Item, Line, MAX_ON_HAND, Opaque,
-    Payment, Source, Step,
+use crate::{
+    domain::{
+        Action, Amount, Books, Cart, Change, ChangeRequest, Event, Hash, HashMap, HashSet, Head, Id, Item, Line,
+        MAX_ON_HAND, Opaque, Outcome, Payment, Source, Step, Timestamp,
+    },
+    ports::{Caller, Decider, Ports, Recalled, Refusal, Reply, Request},
+    settings::Settings,
 };
 
 /// Ids that Lua could mistake for numbers, patterns or each other.
 const ODD_IDS: [&str; 6] = ["007", "7", "1e3", "18446744073709551616", "%s \"'\\", "茶"];
-
-fn connect() -> Redis {
-    let variables = [("STOCKD_REDIS__URL".into(), servers::redis_url())];
-    let settings = Settings::parse("pool = 'lua-test'\n[redis]\nidle_expiry = '1m'", variables).unwrap();
-    Redis::new(&settings, Hash::random()).unwrap()
-}
 
 fn id(random: &mut Rng, among: usize) -> Id {
     let number = random.usize(..among);
@@ -95,7 +91,7 @@ fn event(random: &mut Rng) -> Event {
 
 /// Gives Redis all that `books` knows about the events.
 async fn decide(
-    redis: &Redis,
+    decider: &dyn Decider,
     caller: Caller,
     events: &[Event],
     books: &Books,
@@ -104,23 +100,22 @@ async fn decide(
     let (events, recalled) = (Vec::from_iter(events), Recalled { books: books.clone(), seqs: seqs.clone(), events: 0 });
     let levels = books.items_of(&events).into_iter().map(|item| (item.clone(), books.levels.get(item).copied()));
     let request = Request { after: None, events: &events, recalled: Some(&recalled), levels: levels.collect() };
-    let Reply::Done(decided) = redis.decide(caller, &request).await.unwrap() else { panic!("refused") };
+    let Reply::Done(decided) = decider.decide(caller, &request).await.unwrap() else { panic!("refused") };
     decided
 }
 
-#[tokio::test]
-async fn the_lua_decides_as_the_rust_rules_do() {
+pub async fn the_lua_decides_as_the_rust_rules_do(Ports { decider, .. }: Ports, _: &Settings) {
     let mut seen = HashSet::default();
     for seed in 0..40 {
-        let (redis, random, mut books) = (connect(), &mut Rng::with_seed(seed), Books::default());
+        let (random, mut books) = (&mut Rng::with_seed(seed), Books::default());
         let mut caller = Caller { epoch: 1, head: Head { seq: 0, hash: Hash(1) } };
         let mut seqs = HashMap::default();
         for _ in 0..12 {
             // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
             caller.epoch += u64::from(random.u8(..3) == 0);
             let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
-            let (head, outcomes) = decide(&redis, caller, &events, &books, &seqs).await;
-            let record = redis.journal(caller.head.seq).await.unwrap().records.pop();
+            let (head, outcomes) = decide(&*decider, caller, &events, &books, &seqs).await;
+            let record = decider.journal(caller.head.seq).await.unwrap().records.pop();
             for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
                 assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
             }
@@ -145,17 +140,19 @@ async fn the_lua_decides_as_the_rust_rules_do() {
             }
             assert_eq!((entries.next(), head), (None, caller.head), "seed {seed}");
         }
-        redis.discard().await.unwrap();
+        decider.discard().await.unwrap();
     }
     assert_eq!(seen.len(), 15, "ten types of entry and five other outcomes: {seen:?}");
 }
 
-#[tokio::test]
-async fn the_script_refuses_what_could_be_wrong() {
-    let (redis, start) = (connect(), Head { seq: 0, hash: Hash(1) });
+pub async fn the_script_refuses_what_could_be_wrong(Ports { decider, .. }: Ports, _: &Settings) {
+    let start = Head { seq: 0, hash: Hash(1) };
     let timeout = Event::from(Action::Order("A1".parse().unwrap(), Step::Timeout));
     let decide = async |epoch, head, after, event: &Event| {
-        redis.decide(Caller { epoch, head }, &Request { after, events: &[event], ..Request::default() }).await.unwrap()
+        decider
+            .decide(Caller { epoch, head }, &Request { after, events: &[event], ..Request::default() })
+            .await
+            .unwrap()
     };
     let Reply::Done((first, _)) = decide(2, start, None, &timeout).await else { panic!("refused") };
     let other = Head { hash: Hash(2), ..first };
@@ -170,5 +167,5 @@ async fn the_script_refuses_what_could_be_wrong() {
     let change = change(&mut Rng::with_seed(1));
     let no_level = Action::Change(change.clone()).into();
     assert_eq!(decide(2, first, None, &no_level).await, Reply::Refused(Refusal::Missing(vec![change.item])));
-    redis.discard().await.unwrap();
+    decider.discard().await.unwrap();
 }
