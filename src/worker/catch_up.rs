@@ -144,7 +144,9 @@ impl Review {
                 {
                     let action = Action::Order(id.clone(), Step::Created { cart: cart.clone(), hold: *hold, since });
                     events.push(Cow::Owned(Event { action, source: event.source.clone() }));
-                    events.extend(self.protected.is_none().then(|| Cow::Owned(self.sweep.timeout(id.clone()))));
+                    // If the record is a repeat, the order's own deadline may be later, and not yet be due.
+                    let timeout = Action::Order(id.clone(), Step::Expire(from + *hold + Duration::from_millis(1)));
+                    events.extend(self.protected.is_none().then(|| Cow::Owned(timeout.into())));
                 }
                 _ => events.push(Cow::Borrowed(event)),
             }

@@ -11,7 +11,7 @@ use super::{
     shop::Shop,
 };
 use crate::{
-    domain::{Entry, Record},
+    domain::{Entry, Record, Timestamp},
     output::ResultHeaders,
     ports::Mode,
 };
@@ -57,7 +57,7 @@ pub fn is_all_published(shop: &Shop) -> bool {
     seqs.len() == world.mysql.tables.entries.len()
 }
 
-/// The history, if it keeps every promise.
+/// The history, if it keeps every promise. If not, the error lists the records of any order that it names.
 pub fn check(shop: &Shop) -> Result<History> {
     let (world, staff, holds) = (shop.world.lock(), shop.staff(), &shop.settings.holds);
     let (topics, tables) = (&shop.settings.topics, &world.mysql.tables);
@@ -75,7 +75,15 @@ pub fn check(shop: &Shop) -> Result<History> {
         outages: staff.outages.clone(),
         pauses: staff.pauses.clone(),
     };
-    history.check().map(|_| history)
+    let Err(broken) = history.check() else { return Ok(history) };
+    let cause = format!("{broken:#}");
+    let orders = cause.split([' ', ',', '"']).filter(|word| word.starts_with("order-")).map(|id| format!("\"{id}\""));
+    let (orders, mut records) =
+        (Vec::from_iter(orders), Vec::from_iter(topics.all().flat_map(|it| world.kafka.records(it))));
+    records.retain(|record| orders.iter().any(|order| text(record).contains(order)));
+    records.sort_by_key(|record| timestamp(record));
+    let lines = records.iter().map(|it| format!("\n  {} {} {}", Timestamp(timestamp(it)), it.source, text(it)));
+    bail!("{cause}{}", String::from_iter(lines))
 }
 
 fn text(record: &Record) -> String {

@@ -16,6 +16,7 @@ use crate::{
     settings::Settings,
 };
 
+/// A whole hour, so that times of day read as the trace's seconds.
 const START: Timestamp = Timestamp(1_800_000_000_000);
 
 #[derive(Clone)]
