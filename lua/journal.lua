@@ -64,7 +64,7 @@ function journal.align(state, caller)
   local head = caller.head
   if state and state.epoch > caller.epoch then return state, 'stale' end
   if not state or state.epoch < caller.epoch then
-    -- A durable mark beyond MySQL's head is the evidence that MySQL lost commits. It must not be wiped.
+    -- A durable head beyond MySQL's head is the evidence that MySQL lost commits. It must not be wiped.
     if state and state.durable.seq > head.seq then return state, 'stale' end
     state = { epoch = caller.epoch, head = head, durable = head, dropped = head }
     store.wipe()

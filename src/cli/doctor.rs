@@ -24,11 +24,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         let _spinner = terminal::progress("examining", None);
         doctor::examine(settings).await?
     };
-    if args.json {
-        terminal::json(&checks)?;
-    } else {
-        print(&checks)?;
-    }
+    terminal::show(args.json, &checks, || print(&checks))?;
     Ok(if checks.iter().all(|check| check.verdict == Verdict::Ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -40,10 +40,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         None => {}
     }
     let state = pool.engine.state_even_if_stopped().await?;
-    if args.json {
-        terminal::json(&json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}))?;
-    } else {
-        say!("{} ({}, epoch {})", state.mode, if state.pinned { "pinned" } else { "automatic" }, state.epoch)?;
-    }
+    terminal::show(args.json, &json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}), || {
+        say!("{} ({}, epoch {})", state.mode, if state.pinned { "pinned" } else { "automatic" }, state.epoch)
+    })?;
     Ok(ExitCode::SUCCESS)
 }

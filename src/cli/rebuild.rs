@@ -37,10 +37,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     drop(progress);
 
     let epoch = pool.engine.state().await?.epoch;
-    if args.json {
-        terminal::json(&json!({"items": items, "epoch": epoch}))?;
-    } else {
-        say!("Redis starts epoch {epoch} with the levels of {items} items")?;
-    }
+    terminal::show(args.json, &json!({"items": items, "epoch": epoch}), || {
+        say!("Redis starts epoch {epoch} with the levels of {items} items")
+    })?;
     Ok(ExitCode::SUCCESS)
 }

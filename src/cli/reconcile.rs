@@ -68,11 +68,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         differences,
         damage,
     };
-    if args.json {
-        terminal::json(&report)?
-    } else {
-        report.print(args.repair)?
-    }
+    terminal::show(args.json, &report, || report.print(args.repair))?;
     Ok(if report.differences.is_empty() || report.repaired { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

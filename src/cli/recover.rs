@@ -62,11 +62,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         needs_accept_loss: findings.has_loss(),
         findings,
     };
-    if args.json {
-        terminal::json(&report)?
-    } else {
-        report.print()?
-    }
+    terminal::show(args.json, &report, || report.print())?;
     if refused {
         eprintln!("Nothing was changed: not everything can be restored. To go on all the same, add --accept-loss.");
     }

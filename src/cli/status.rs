@@ -30,11 +30,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let backlog = pulse.overview.is_some().then_some(backlog);
     let ages = observer.ages(&pulse).await.unwrap_or_default();
     let status = Status::new(settings, pulse, &ages, backlog);
-    if args.json {
-        terminal::json(&status)?;
-    } else {
-        print(&status)?;
-    }
+    terminal::show(args.json, &status, || print(&status))?;
     Ok(if status.health == Health::Down { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -54,7 +50,7 @@ fn print(status: &Status) -> io::Result<()> {
 
         let mut waiting = Table::new(&["waiting", ">count", ">oldest"]);
         let mut add =
-            |what: &str, pile: Queue| waiting.row(&[&what, &pile.size(), &or_dash(pile.oldest_seconds.map(age))]);
+            |what: &str, queue: Queue| waiting.row(&[&what, &queue.size(), &or_dash(queue.oldest_seconds.map(age))]);
         add("unpublished results", overview.unpublished);
         add("open holds", Queue { count: overview.open_holds, ..Queue::default() });
         if let Some(backlog) = &status.backlog {

@@ -20,6 +20,11 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     say!("{}", serde_json::to_string(value)?)
 }
 
+/// Prints the value as JSON, or else for people.
+pub fn show(as_json: bool, value: &impl Serialize, print: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    if as_json { json(value) } else { print() }
+}
+
 /// Users' text, made safe for a terminal.
 pub fn printable(text: impl Display) -> String {
     text.to_string().chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()

@@ -57,7 +57,7 @@ impl Line {
     }
 
     /// Levels move only by the change in a position, so no unit is freed or restocked twice.
-    pub fn shift(&mut self, from: Position, to: Position) {
+    pub fn move_between(&mut self, from: Position, to: Position) {
         (self.position, self.reserved_delta, self.sold_delta) = (to, to.held - from.held, to.sold - from.sold);
     }
 

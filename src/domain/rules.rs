@@ -154,7 +154,7 @@ impl Books {
             (Step::Timeout | Step::Expire(_), _) => return Outcome::Repeat,
         };
 
-        order.lines.iter_mut().for_each(|line| line.shift(line.position, place(line)));
+        order.lines.iter_mut().for_each(|line| line.move_between(line.position, place(line)));
         order.expires_at.take_if(|_| new_status != Reserved);
         Outcome::Entry(Decision::Order(Order { kind, status: new_status, previous_status: status, reason, ..order }))
     }

@@ -112,8 +112,8 @@ impl Engine {
                     attempts += 1;
                     backoff.wait().await;
                 }
-                settled => {
-                    outcomes.extend(settled?);
+                ended => {
+                    outcomes.extend(ended?);
                     attempts = 0;
                 }
             }

@@ -72,14 +72,14 @@ impl Gauges {
             self.oldest("unpublished_results", overview.unpublished.oldest_seconds);
         }
         if let Some(backlog) = &status.backlog {
-            for (name, help, pile) in [
+            for (name, help, queue) in [
                 ("overdue_holds", "Holds past their deadline and the grace", backlog.overdue_holds),
                 ("awaiting_orders", "Orders that were paid but never created", backlog.awaiting_order),
                 ("open_dead_letters", "Dead letters neither redriven nor acknowledged", backlog.open_dead_letters),
                 ("unsent_dead_letters", "Dead letters not yet on their topic", backlog.unsent_dead_letters),
             ] {
-                self.one(name, help, pile.count);
-                self.oldest(name, pile.oldest_seconds);
+                self.one(name, help, queue.count);
+                self.oldest(name, queue.oldest_seconds);
             }
             self.one("overheld_items", "Items with more held than on hand", backlog.overheld_items.count);
         }

@@ -1,4 +1,4 @@
-//! `stockd_statuses`, which marks each order's latest entry with one bit.
+//! `stockd_statuses`, which lists each order's latest entry with one bit.
 
 use std::collections::BTreeMap;
 
@@ -51,16 +51,16 @@ impl Members {
     }
 }
 
-/// Indexes the new entries in place of those that they supersede.
-pub fn move_index(statements: &mut Sql, pool: u32, addition: &Addition) {
+/// Lists the new entries in place of those that they supersede.
+pub fn update_lists(statements: &mut Sql, pool: u32, addition: &Addition) {
     let Some(first) = addition.entries.first() else { return };
     let (old, passing): (Vec<u64>, Vec<u64>) = addition.superseded.iter().partition(|seq| **seq < first.seq);
     let passing = HashSet::from_iter(passing);
-    unmark(statements, pool, old);
-    mark(statements, pool, addition.entries.iter().filter(|entry| !passing.contains(&entry.seq)));
+    unlist(statements, pool, old);
+    list(statements, pool, addition.entries.iter().filter(|entry| !passing.contains(&entry.seq)));
 }
 
-fn unmark(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
+fn unlist(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
     let mut by_block = BTreeMap::<u64, u64>::new();
     for Members { block, bits } in seqs.into_iter().map(Members::only) {
         *by_block.entry(block).or_default() |= bits;
@@ -71,14 +71,14 @@ fn unmark(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
         let left = sql!("members & ~CASE block ? END", cases);
         let rows = sql!("pool_id = ? AND block IN (?)", pool, List(&blocks));
         statements.push(
-            "DELETE marks FROM stockd_statuses marks FORCE INDEX (PRIMARY) WHERE ? AND ? = 0; \
+            "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE ? AND ? = 0; \
              UPDATE stockd_statuses FORCE INDEX (PRIMARY) SET members = ? WHERE ?;",
             &[&rows, &left, &left, &rows],
         );
     }
 }
 
-fn mark<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a Entry>) {
+fn list<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a Entry>) {
     let mut rows = BTreeMap::<(u64, &str, Timestamp), u64>::new();
     for (entry, decided) in latest.filter_map(|entry| Some((entry, entry.decision.order()?))) {
         let (Members { block, bits }, status) = (Members::only(entry.seq), decided.status);
@@ -117,7 +117,7 @@ pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
 pub fn remake(statements: &mut Sql, pool: u32, block: u64) {
     let entries = sql!("e.seq BETWEEN ? AND ?", block * BLOCK, block * BLOCK + (BLOCK - 1));
     statements.push(
-        "DELETE marks FROM stockd_statuses marks FORCE INDEX (PRIMARY) WHERE pool_id = ? AND block = ?; \
+        "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE pool_id = ? AND block = ?; \
          INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) ?;",
         &[&pool, &block, &from_ledger(pool, entries)],
     );
@@ -170,7 +170,7 @@ impl Mysql {
         Ok(self.database.rows(queries, |row| Some((row.parsed()?, row.parsed()?))).await?.into_iter().collect())
     }
 
-    pub(super) async fn marked(&self, status: Status, which: Sql) -> Result<Vec<u64>> {
+    pub(super) async fn listed(&self, status: Status, which: Sql) -> Result<Vec<u64>> {
         let query = "SELECT block, members FROM stockd_statuses FORCE INDEX (by_due) \
                      WHERE pool_id = ? AND status = ? AND ?";
         let rows = self.database.rows(sql!(query, self.pool, status, which), Members::read).await?;

@@ -302,7 +302,7 @@ impl<'a> Reader<'a> {
 
         (order.kind, order.reason, order.previous_status) = (self.parsed()?, self.parsed(), self.parsed());
         let mut from = self.blob()?;
-        order.lines.iter_mut().for_each(|line| line.shift(from.position(), to.position()));
+        order.lines.iter_mut().for_each(|line| line.move_between(from.position(), to.position()));
         let shortage = |input: &mut Self| Some(order.lines.get(input.u32()? as usize)?.shortage(input.i64()?));
         order.shortages = self.blob()?.all(shortage)?;
         Some(order)

@@ -45,13 +45,7 @@ fn search(first: u64, length: Duration) -> Result<Totals, Failure> {
                 while started.elapsed() < length && failures.lock().unwrap().is_empty() {
                     match run(next.fetch_add(1, Relaxed)) {
                         Ok(more) => totals.lock().unwrap().add(more),
-                        Err(failure) => {
-                            if env::var("ALL").is_ok() {
-                                println!("{} {}", failure.seed, failure.cause.chars().take(200).collect::<String>())
-                            } else {
-                                failures.lock().unwrap().push(failure)
-                            }
-                        }
+                        Err(failure) => failures.lock().unwrap().push(failure),
                     }
                 }
             });

@@ -39,10 +39,6 @@ pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Resul
     }
     drop(bar);
     let tally = replay.finish();
-    if deciding.json {
-        terminal::json(&tally)?
-    } else {
-        report::print(&tally)?
-    }
+    terminal::show(deciding.json, &tally, || report::print(&tally))?;
     Ok(ExitCode::SUCCESS)
 }

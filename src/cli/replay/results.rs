@@ -87,11 +87,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         bar.set_position(seqs.start - first);
     }
     drop(bar);
-    if args.json {
-        terminal::json(&resend.report)?
-    } else {
-        resend.report.print()?
-    }
+    terminal::show(args.json, &resend.report, || resend.report.print())?;
     Ok(ExitCode::SUCCESS)
 }
 

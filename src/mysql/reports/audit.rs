@@ -20,7 +20,7 @@ use crate::{
 pub enum Difference {
     /// The counts are `on_hand`, `reserved` and `sold`; `None` is no such item.
     Level { item: Item, table: Option<[i64; 3]>, ledger: Option<[i64; 3]> },
-    /// An entry that is marked as its order's latest and should not be, or the reverse, or that is marked wrongly.
+    /// An entry that is listed as its order's latest and should not be, or the reverse, or that is listed wrongly.
     Status { seq: u64, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
     UnindexedChange { id: Id, seq: u64 },

@@ -82,8 +82,8 @@ impl Reports<'_> {
         // The first block's rows may all be too late, and the last block's may be cut short.
         let rows = limit as u64 + 2 * BLOCK;
         let which = sql!("? AND block <= ? ORDER BY block DESC LIMIT ?", any_due, seq / BLOCK, rows);
-        let mut seqs = self.store.marked(status, which).await?;
-        seqs.retain(|marked| *marked < seq);
+        let mut seqs = self.store.listed(status, which).await?;
+        seqs.retain(|listed| *listed < seq);
         seqs.sort_unstable_by(|a, b| b.cmp(a));
         seqs.truncate(limit);
         Ok(seqs)

@@ -84,7 +84,7 @@ impl Ledger for Mysql {
     }
 
     async fn has_holds_due(&self, before: Timestamp) -> Result<bool> {
-        Ok(!self.marked(Status::Reserved, sql!("due_ms < ? LIMIT 1", before)).await?.is_empty())
+        Ok(!self.listed(Status::Reserved, sql!("due_ms < ? LIMIT 1", before)).await?.is_empty())
     }
 
     fn holds_due(&self, before: Timestamp) -> Pages<'_, (Id, Timestamp)> {

@@ -76,7 +76,7 @@ impl Transaction for Locked<'_> {
         let entries = &addition.entries;
         let (pool, head) = (self.mysql.pool, entries.last().map_or(self.state.head, Entry::head));
         let mut statements = self.move_levels(entries).await?;
-        statuses::move_index(&mut statements, pool, addition);
+        statuses::update_lists(&mut statements, pool, addition);
         self.add_rows(&mut statements, entries);
         index_changes(&mut statements, pool, entries);
         statements.push(

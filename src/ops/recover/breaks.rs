@@ -103,7 +103,7 @@ impl Break {
         for line in &mut lines {
             let from = Line::find(left, &line.item).map(|index| left[index].position).unwrap_or_default();
             let Position { held, sold } = line.position;
-            line.shift(from, Position { held: held - line.reserved_delta, sold: sold - line.sold_delta });
+            line.move_between(from, Position { held: held - line.reserved_delta, sold: sold - line.sold_delta });
         }
         let decision = Decision::Lost(Lost { lines });
         Ok(Entry { seq, hash: self.hash(), decided_at: proof.decided_at, source: None, decision })

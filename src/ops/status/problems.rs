@@ -157,10 +157,10 @@ fn of_overheld(Overheld { count, worst }: &Overheld) -> Option<Problem> {
     (*count > 0).then(|| attention("overheld_items", message))
 }
 
-/// A problem, if the oldest of the pile has waited for `limit` seconds.
-fn waiting(pile: Queue, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
-    let oldest = pile.oldest_seconds.filter(|oldest| *oldest >= limit)?;
-    Some(attention(subject, format!("{what}: {}, the oldest for {}. {advice}", pile.size(), age(oldest))))
+/// A problem, if the oldest of the queue has waited for `limit` seconds.
+fn waiting(queue: Queue, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
+    let oldest = queue.oldest_seconds.filter(|oldest| *oldest >= limit)?;
+    Some(attention(subject, format!("{what}: {}, the oldest for {}. {advice}", queue.size(), age(oldest))))
 }
 
 fn attention(subject: &'static str, message: String) -> Problem {
