@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use compact_str::CompactString;
 
@@ -34,6 +34,12 @@ pub struct Progress {
     pub read_at: BTreeMap<Partition, Timestamp>,
     /// The last record before `next`, where one is known.
     pub landmarks: Landmarks,
+}
+
+impl Progress {
+    pub fn unread_for(&self, now: Timestamp) -> BTreeMap<Partition, Duration> {
+        self.read_at.iter().map(|(partition, at)| (partition.clone(), now.since(*at))).collect()
+    }
 }
 
 /// Whether `offsets` are at or past every one of `ends`.

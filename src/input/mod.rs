@@ -1,4 +1,6 @@
 //! From topics to events: reads the partitions in time order, and decodes their records.
+//!
+//! A record goes through `reader` and `merge`, and then `decode` makes it an event of a `batch`.
 
 mod batch;
 mod decode;

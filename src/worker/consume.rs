@@ -37,11 +37,11 @@ async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
     // Holds end only here, as the checkpoints prove nothing until they are known to be in Kafka's logs.
     let beside = async {
         tokio::select! {
-        biased;
-                   failed = expire::run(worker) => return failed,
-                   () = topics_changed(worker, &topic_ids) => finish.cancel(),
-                   () = finish.cancelled() => {}
-               }
+            biased;
+            failed = expire::run(worker) => return failed,
+            () = topics_changed(worker, &topic_ids) => finish.cancel(),
+            () = finish.cancelled() => {}
+        }
         Ok(())
     };
     // Boxed, or a debug build overflows its stack with copies of it.

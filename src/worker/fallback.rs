@@ -4,12 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::Worker;
+use super::{Job, Worker};
 use crate::{
     domain::Head,
     error::{Result, Server},
     ports::{Mode, PoolState},
-    worker::Job,
 };
 
 const TICK_EVERY: Duration = Duration::from_millis(250);

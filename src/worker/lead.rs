@@ -7,11 +7,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, consume, dead_letters, publish::Publisher, reconcile, tasks::Tasks};
+use super::{Job, Worker, consume, dead_letters, publish::Publisher, reconcile, tasks::Tasks};
 use crate::{
     domain::Hash,
     error::{Result, Server},
-    worker::Job,
 };
 
 /// A leader that is dead, frozen or cut off from MySQL keeps the lease this long.

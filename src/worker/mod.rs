@@ -1,4 +1,6 @@
 //! `stockd run`. Every worker watches the servers. The one that leads does the pool's work, and the rest stand by.
+//!
+//! An event goes through `lead`, `consume`, `session` and `publish`. `expire` and `catch_up` end holds.
 
 mod catch_up;
 mod consume;
@@ -89,10 +91,10 @@ impl Worker {
             tracing::warn!("leaving work in flight; the next worker will do it");
         };
         tokio::select! {
-        biased;
-                   finished = tasks.finish() => finished,
-                   () = abandon => Ok(()),
-               }
+            biased;
+            finished = tasks.finish() => finished,
+            () = abandon => Ok(()),
+        }
     }
 
     /// librdkafka waits out an outage in silence, so this is what notices one.

@@ -5,16 +5,14 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::broadcast;
-use tokio::time::Instant;
+use tokio::{sync::broadcast, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::Worker;
+use super::{Job, Worker};
 use crate::{
     domain::{Entry, Head},
     error::Result,
     output::ResultSender,
-    worker::Job,
 };
 
 /// How often MySQL is asked for other processes' commits: while there have been some lately, and otherwise.

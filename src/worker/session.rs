@@ -8,18 +8,16 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, catch_up::CatchUp, dead_letters::DeadLetters};
+use super::{Job, Worker, catch_up::CatchUp, dead_letters::DeadLetters};
 use crate::{
     domain::{Outcome, Progress},
     engine::{Committed, Metrics, Ticket},
     error::{Error, Result},
     input::{Batch, Reader},
     ports::Backoff,
-    worker::Job,
 };
 
 /// How many batches may wait while others are being committed. They make up the next commit, and the larger that is,
@@ -157,11 +155,7 @@ impl<'a> Session<'a> {
                     saved = batch.progress.clone();
                 }
                 if is_last || Instant::now() >= times_due {
-                    let (now, read_at) = (engine.host.now(), batch.progress.read_at.iter());
-                    engine
-                        .store
-                        .note_unread_for(&read_at.map(|(partition, at)| (partition.clone(), now.since(*at))).collect())
-                        .await?;
+                    engine.store.note_unread_for(&batch.progress.unread_for(engine.host.now())).await?;
                     times_due = Instant::now() + READ_TIMES_EVERY;
                 }
                 // Only a batch that has come all the way since the last failure shows that it is cured.
