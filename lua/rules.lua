@@ -1,6 +1,7 @@
 -- rules: the order rules, a function for each step, as in src/domain/rules.rs.
 -- Expects  an order in any status, or with the status ''; the step's terms, as `Step::terms` gives them;
---          lines already validated, sorted and summed, so that equal orders have equal bytes
+--          lines already validated, sorted and summed, so that equal orders have equal bytes;
+--          `order.cart` as the details of its `created`, which are '' until that has come
 -- Changes  the batch's working copy; only the driver writes to Redis
 -- Returns  'entry', 'repeat', 'other_items' or 'other_payment'
 

@@ -1,7 +1,8 @@
 //! stockd stops an online shop from overselling: Redis decides, MySQL makes it true, and nothing leaves until it is
 //! true. The library is the `stockd` command, and [`main`] is all that it promises.
 //!
-//! The modules stand in the order in which to read them, and no two use each other. `docs/design.md` has a glossary.
+//! The modules stand in the order in which to read them, and none depends on one that depends on it.
+//! `docs/design.md` has a glossary.
 
 // What all share: the model and its rules, errors, settings, and the traits that hide the servers.
 mod domain;

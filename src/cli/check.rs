@@ -1,20 +1,16 @@
 //! `stockd check`: how sample events are understood, with no servers.
 
-use std::{
-    io::{self, Read},
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::terminal::{self, printable, say};
 use crate::{
-    domain::{Action, Amount, Change, Header, Invalid, Record, Source},
+    domain::{Action, Amount, Change, Header, Invalid, Record},
     input::{Decoder, NativeField, field, native_fields},
+    ops::replay::open_text,
     settings::Settings,
 };
 
@@ -45,10 +41,12 @@ fn header(text: &str) -> Result<Header, &'static str> {
     Ok(Header { name: name.trim().into(), value: Some(value.trim().into()) })
 }
 
-pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub fn run(args: Args, settings: &Settings) -> Result<()> {
     let decoder = Decoder::new(settings)?;
     args.topic.iter().try_for_each(|topic| settings.topics.require_input(topic))?;
-    let text = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    let mut text = Vec::new();
+    let read = open_text(&args.file).and_then(|mut file| file.read_to_end(&mut text));
+    read.with_context(|| format!("cannot read {}", args.file.display()))?;
     let samples = samples(&text);
     ensure!(!samples.is_empty(), "{} holds no events", args.file.display());
 
@@ -65,7 +63,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if !args.json {
         eprintln!("{} read, {invalid} invalid", samples.len());
     }
-    Ok(if invalid == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    terminal::succeed_if(invalid == 0)
 }
 
 impl Args {
@@ -74,22 +72,13 @@ impl Args {
             return decoder.decode_line(sample);
         }
         // No topic has an empty name, so the decoder takes that for a mixed one.
-        let topic = self.topic.as_deref().unwrap_or_default().into();
+        let record = Record::as_if_from(self.topic.as_deref().unwrap_or_default(), sample);
         decoder.decode(&Record {
-            source: Source { topic, partition: 0, offset: 0, timestamp: None },
             key: self.key.clone().map(String::into_bytes),
-            value: Some(sample.into()),
             headers: self.headers.clone(),
+            ..record
         })
     }
-}
-
-/// The file's bytes, turned into UTF-8 if a mark says that they are UTF-16, as PowerShell writes them.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-    let mut text = Vec::new();
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source).read_to_end(&mut text)?;
-    Ok(text)
 }
 
 /// The events in a file, each a slice of it.

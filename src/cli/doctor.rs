@@ -1,7 +1,5 @@
 //! `stockd doctor`: whether the servers are set up safely.
 
-use std::{io, process::ExitCode};
-
 use anyhow::Result;
 
 use super::terminal::{self, Table, say};
@@ -19,16 +17,16 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let checks = {
         let _spinner = terminal::progress("examining", None);
         doctor::examine(settings).await?
     };
     terminal::show(args.json, &checks, || print(&checks))?;
-    Ok(if checks.iter().all(|check| check.verdict == Verdict::Ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    terminal::succeed_if(checks.iter().all(|check| check.verdict == Verdict::Ok))
 }
 
-fn print(checks: &[Check]) -> io::Result<()> {
+fn print(checks: &[Check]) -> Result<()> {
     let mut table = Table::new(&["server", "check", "verdict", "found"]);
     for Check { server, name, verdict, found, fix } in checks {
         table.row(&[server, name, verdict, found]);

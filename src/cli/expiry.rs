@@ -1,6 +1,6 @@
 //! `stockd expiry`: stops and starts the timer that ends holds.
 
-use std::{process::ExitCode, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -40,17 +40,16 @@ fn length(text: &str) -> Result<Duration, &'static str> {
     parse_duration(text).filter(|length| allowed.contains(length)).ok_or("give a time from 1s to 30d, like 45m or 2h")
 }
 
-pub async fn run(Args { command, json }: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(Args { command, json }: Args, settings: &Settings) -> Result<()> {
     let length = match command {
         Command::Pause { length } => length,
         Command::Resume => Duration::ZERO,
     };
     let timer = Mysql::open(settings).await?.pause_timer(length).await?;
     match (timer.paused_until, timer.recovery_grace_until) {
-        _ if json => terminal::json(&timer)?,
-        (Some(until), _) => say!("The timer is paused until {until}. `stockd expiry resume` starts it sooner.")?,
-        (None, Some(until)) => say!("The timer is not paused, but waits for holds.recovery_grace until {until}.")?,
-        (None, None) => say!("The timer is running.")?,
+        _ if json => terminal::json(&timer),
+        (Some(until), _) => say!("The timer is paused until {until}. `stockd expiry resume` starts it sooner."),
+        (None, Some(until)) => say!("The timer is not paused, but waits for holds.recovery_grace until {until}."),
+        (None, None) => say!("The timer is running."),
     }
-    Ok(ExitCode::SUCCESS)
 }

@@ -1,9 +1,6 @@
 //! `stockd stock export`: all stock as CSV, a page at a time.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    process::ExitCode,
-};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 
@@ -24,7 +21,7 @@ pub struct Args {
     bom: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     let reports = pool.reports();
     let mut out = io::stdout();
@@ -40,6 +37,5 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         }
         page = reports.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
     }
-    writer.finish()?;
-    Ok(ExitCode::SUCCESS)
+    Ok(writer.finish()?)
 }

@@ -2,7 +2,7 @@
 
 mod report;
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{io, path::PathBuf};
 
 use anyhow::{Context, Result};
 use encoding_rs::Encoding;
@@ -63,8 +63,8 @@ fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or("try gbk, big5, shift_jis, euc-kr or windows-1252")
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let Some(mut file) = check(&args)? else { return Ok(ExitCode::FAILURE) };
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
+    let mut file = check(&args)?;
     file.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
 
     let pool = if args.dry_run { Pool::open(settings).await } else { Pool::open_to_write(settings).await }?;
@@ -85,11 +85,10 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         bar.inc(batch.len() as u64);
     }
     drop(bar);
-    Ok(report.finish(&import.id)?)
+    report.finish(&import.id)
 }
 
-/// The file, or `None` once its problems have been shown.
-fn check(args: &Args) -> Result<Option<StockFile>> {
+fn check(args: &Args) -> Result<StockFile> {
     let options = Options { location: args.location.clone(), encoding: args.encoding, sheet: args.sheet.clone() };
     let spinner = terminal::progress("checking", None);
     let read = stock_file::read(&args.file, &options);
@@ -97,7 +96,7 @@ fn check(args: &Args) -> Result<Option<StockFile>> {
 
     let refusal = format!("cannot import {}", args.file.display());
     let problems = match read {
-        Ok(file) => return Ok(Some(file)),
+        Ok(file) => return Ok(file),
         Err(error) => error.downcast::<Problems>().context(refusal.clone())?,
     };
     if args.json {
@@ -105,7 +104,7 @@ fn check(args: &Args) -> Result<Option<StockFile>> {
     }
     problems.listed.iter().for_each(|problem| eprintln!("{}", printable(problem)));
     eprintln!("{refusal}: it has {problems}. Nothing was changed.");
-    Ok(None)
+    Err(terminal::Explained.into())
 }
 
 fn fresh_id() -> Result<Id> {

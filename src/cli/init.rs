@@ -1,8 +1,6 @@
 //! `stockd init`.
 
-use std::process::ExitCode;
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{
     terminal::{printable, say},
@@ -29,7 +27,7 @@ pub struct Args {
     start: Option<When>,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let (kafka, pool) = (Kafka::new(settings)?, &settings.pool);
     let setup = Setup::migrate(&settings.mysql).await?;
     if let Some(older) = setup.upgraded_from {
@@ -38,9 +36,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (is_known, cluster_id) = (setup.has_pool(pool).await?, kafka.cluster_id().await?);
     for clash in setup.clashes(settings, cluster_id.as_deref()).await? {
         let problem = format!("{clash}; {}", Clash::FIX);
-        if !is_known {
-            return Err(Error::Setup(problem).into());
-        }
+        ensure!(is_known, Error::Setup(problem));
         eprintln!("warning: {}", printable(problem));
     }
     for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
@@ -52,13 +48,12 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if is_new {
         let read = settings.topics.inputs().chain([settings.topics.results.as_str()]);
         mysql.note_logs(&kafka.log().topic_ids(read).await?, &Landmarks::new()).await?;
-        say!("registered the pool {pool}")?;
+        say!("registered the pool {pool}")
     } else if args.start.is_some() {
-        say!("the pool {pool} is ready, and keeps the start that it was first given")?;
+        say!("the pool {pool} is ready, and keeps the start that it was first given")
     } else {
-        say!("the pool {pool} is ready")?;
+        say!("the pool {pool} is ready")
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn register(setup: &Setup, log: &Log, settings: &Settings, start: Option<When>) -> Result<bool> {

@@ -90,26 +90,22 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let error = match execute(Cli::parse()) {
-        Ok(code) => return code,
-        Err(error) => error,
-    };
-    if error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
-    {
+    let Err(error) = execute(Cli::parse()) else { return ExitCode::SUCCESS };
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
         // Whoever read the output has seen enough.
         return ExitCode::SUCCESS;
     }
-    logs::last_words(&terminal::printable(format_args!("{error:#}")));
+    if !error.is::<terminal::Explained>() {
+        logs::last_words(&terminal::printable(format_args!("{error:#}")));
+    }
     match error.downcast_ref() {
         Some(Error::Setup(_) | Error::Denied(..) | Error::Uninitialised(..)) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     }
 }
 
-fn execute(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
+fn execute(Cli { config, command }: Cli) -> anyhow::Result<()> {
     if let Command::Completions { shell } = command {
         return completions(shell);
     }
@@ -125,7 +121,7 @@ fn execute(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
     done
 }
 
-async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitCode> {
+async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<()> {
     match command {
         Command::Init(args) => init::run(args, settings).await,
         Command::Run(args) => run::run(args, settings).await,
@@ -145,9 +141,8 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<ExitC
     }
 }
 
-fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "stockd", &mut script);
-    io::Write::write_all(&mut io::stdout(), &script)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(io::Write::write_all(&mut io::stdout(), &script)?)
 }

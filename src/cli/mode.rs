@@ -1,7 +1,5 @@
 //! `stockd mode`.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use serde_json::json;
 
@@ -31,7 +29,7 @@ enum Choice {
     Auto,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     match args.choice {
         Some(Choice::Redis) => pool.engine.store.pin(Some(Mode::Redis)).await?,
@@ -42,6 +40,5 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let state = pool.engine.state_even_if_stopped().await?;
     terminal::show(args.json, &json!({"mode": state.mode, "pinned": state.pinned, "epoch": state.epoch}), || {
         say!("{} ({}, epoch {})", state.mode, if state.pinned { "pinned" } else { "automatic" }, state.epoch)
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

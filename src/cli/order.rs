@@ -1,7 +1,5 @@
 //! `stockd order`.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result};
 
 use super::{
@@ -29,22 +27,21 @@ pub enum Command {
     List(order_list::Args),
 }
 
-pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(command: Command, settings: &Settings) -> Result<()> {
     match command {
         Command::Show { id, json } => show(&id, json, settings).await,
         Command::List(args) => order_list::run(args, settings).await,
     }
 }
 
-async fn show(id: &Id, json: bool, settings: &Settings) -> Result<ExitCode> {
+async fn show(id: &Id, json: bool, settings: &Settings) -> Result<()> {
     let history = Pool::open(settings).await?.reports().history(id).await?;
     let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
     let order = output::order(&settings.pool, &history).with_context(unknown)?;
-    if json { terminal::json(&order) } else { print(&history) }?;
-    Ok(ExitCode::SUCCESS)
+    terminal::show(json, &order, || print(&history))
 }
 
-fn print(history: &[Entry]) -> std::io::Result<()> {
+fn print(history: &[Entry]) -> Result<()> {
     let steps = || history.iter().filter_map(|entry| Some((entry, entry.decision.order()?)));
     let Some((_, latest)) = steps().next_back() else { return Ok(()) };
     let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));

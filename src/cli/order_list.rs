@@ -1,7 +1,5 @@
 //! `stockd order list`: orders by their current status, newest first.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -38,15 +36,14 @@ struct Page {
     next: Option<u64>,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     let limit = usize::from(args.limit);
     let mut orders = pool.reports().orders_before(args.before.unwrap_or(u64::MAX), args.status, limit + 1).await?;
     let next = (orders.len() > limit).then(|| orders[limit - 1].seq);
     orders.truncate(limit);
     if args.json {
-        terminal::json(&Page { orders, next })?;
-        return Ok(ExitCode::SUCCESS);
+        return terminal::json(&Page { orders, next });
     }
 
     let mut table = Table::new(&[">seq", "order", "status", "reason", "customer", "decided", "expires"]);
@@ -61,5 +58,5 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         None if orders.is_empty() => eprintln!("No orders match."),
         None => {}
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,7 +1,5 @@
 //! `stockd rebuild`.
 
-use std::process::ExitCode;
-
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -21,7 +19,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     let state = pool.engine.state().await?;
     ensure!(state.mode == Mode::Redis, "the pool is deciding in MySQL, and Redis starts afresh when it returns");
@@ -39,6 +37,5 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let epoch = pool.engine.state().await?.epoch;
     terminal::show(args.json, &json!({"items": items, "epoch": epoch}), || {
         say!("Redis starts epoch {epoch} with the levels of {items} items")
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

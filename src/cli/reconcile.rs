@@ -1,7 +1,5 @@
 //! `stockd reconcile`: names each difference between Redis, the derived tables and the ledger, and mends them.
 
-use std::{io, process::ExitCode};
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -42,11 +40,11 @@ struct Report {
     damage: Option<String>,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     let spinner = terminal::progress("comparing Redis with MySQL", None);
     let comparison = Comparison::of(&pool.engine).await?;
-    let mut differences: Vec<Finding> = comparison.drifts.iter().map(Finding::from).collect();
+    let mut differences = comparison.drifts.clone();
     let (mut repaired, mut damage) = (args.repair, None);
     if args.repair {
         comparison.repair(&pool.engine).await?;
@@ -69,11 +67,11 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         damage,
     };
     terminal::show(args.json, &report, || report.print(args.repair))?;
-    Ok(if report.differences.is_empty() || report.repaired { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    terminal::succeed_if(report.differences.is_empty() || report.repaired)
 }
 
 impl Report {
-    fn print(&self, repairing: bool) -> io::Result<()> {
+    fn print(&self, repairing: bool) -> Result<()> {
         let mut table = Table::new(&["kind", "subject", "found", "expected"]);
         for Finding { kind, subject, found, expected } in &self.differences {
             table.row(&[kind, subject, found, expected]);

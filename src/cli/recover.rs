@@ -1,7 +1,5 @@
 //! `stockd recover`: shows what a stop has lost, and ends the stop.
 
-use std::{io, process::ExitCode};
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -43,7 +41,7 @@ struct Report<'a> {
     findings: &'a Findings,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let (pool, log) = (Pool::open(settings).await?, Kafka::new(settings)?.log());
     let spinner = terminal::progress("reading results", None);
     let plan = Plan::make(&pool.engine, &log, settings).await?;
@@ -66,11 +64,11 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if refused {
         eprintln!("Nothing was changed: not everything can be restored. To go on all the same, add --accept-loss.");
     }
-    Ok(if refused { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    terminal::succeed_if(!refused)
 }
 
 impl Report<'_> {
-    fn print(&self) -> io::Result<()> {
+    fn print(&self) -> Result<()> {
         let findings = self.findings;
         if !self.needs_recovery {
             return say!("Nothing to recover: the pool is running, and the ledger has every published result.");
@@ -92,7 +90,7 @@ impl Report<'_> {
         }
     }
 
-    fn print_entries(&self) -> io::Result<()> {
+    fn print_entries(&self) -> Result<()> {
         let Findings { head, head_after, restorable, lost, displaced, broken_orders, .. } = self.findings;
         if head == head_after && displaced.is_empty() {
             return Ok(());
@@ -119,7 +117,7 @@ impl Report<'_> {
         say!("")
     }
 
-    fn print_input(&self) -> io::Result<()> {
+    fn print_input(&self) -> Result<()> {
         if self.findings.lost_input.is_empty() {
             return Ok(());
         }

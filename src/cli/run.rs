@@ -1,6 +1,6 @@
 //! `stockd run`.
 
-use std::{io, process::ExitCode, sync::Arc};
+use std::{io, sync::Arc};
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,7 +26,7 @@ pub struct Args {
     until_idle: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let shutdown = on_signal()?;
     let health = Arc::<Health>::default();
     let monitor = http::start(settings, health.clone()).await?;
@@ -42,7 +42,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         worker.run(args.until_idle, shutdown).await?;
     }
     tracing::info!("worker has stopped");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn on_signal() -> io::Result<CancellationToken> {

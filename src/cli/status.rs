@@ -1,7 +1,5 @@
 //! `stockd status`: how the pool is doing.
 
-use std::{io, process::ExitCode};
-
 use anyhow::Result;
 
 use super::terminal::{self, Table, or_dash, printable, say};
@@ -21,7 +19,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let observer = Observer::new(settings)?;
     let (pulse, backlog) = tokio::join!(observer.pulse(), observer.backlog());
     if let Err(error @ (Error::Setup(_) | Error::Denied(..) | Error::Uninitialised(..))) = backlog {
@@ -31,10 +29,10 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let ages = observer.ages(&pulse).await.unwrap_or_default();
     let status = Status::new(settings, pulse, &ages, backlog);
     terminal::show(args.json, &status, || print(&status))?;
-    Ok(if status.health == Health::Down { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    terminal::succeed_if(status.health != Health::Down)
 }
 
-fn print(status: &Status) -> io::Result<()> {
+fn print(status: &Status) -> Result<()> {
     say!("pool     {}\nhealth   {}", status.pool, status.health)?;
     let servers =
         status.servers.iter().map(|server| format!("{} {}", server.name, if server.up { "up" } else { "DOWN" }));

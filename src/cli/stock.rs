@@ -1,7 +1,5 @@
 //! `stockd stock`: one item at a time. Files are in `import` and `export`.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result, bail};
 
 use super::{
@@ -70,7 +68,7 @@ pub struct ChangeOptions {
     json: bool,
 }
 
-pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(command: Command, settings: &Settings) -> Result<()> {
     match command {
         Command::Set { sku, on_hand, options } => change(sku, Amount::Set(on_hand), options, settings).await,
         Command::Adjust { sku, delta, options } => change(sku, Amount::Adjust(delta), options, settings).await,
@@ -80,7 +78,7 @@ pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
     }
 }
 
-async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Settings) -> Result<ExitCode> {
+async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Settings) -> Result<()> {
     let pool = Pool::open_to_write(settings).await?;
     let id = options.id.map_or_else(|| format!("cli-{}", Hash::random()).parse(), Ok)?;
     let item = Item { sku, location: options.location };
@@ -103,29 +101,23 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
     match reason {
         Some(Reason::Stale) => bail!("refused as stale: on_hand of {item} was {on_hand}, not what was expected"),
         Some(_) => bail!("refused as out_of_range: on_hand of {item} was {on_hand}, and must stay from 0 to 10^15"),
-        None if options.json => {}
+        None if options.json => Ok(()),
         None if outcomes == [Outcome::Repeat] => {
-            say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)?
+            say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)
         }
-        None => say!("{item}: {on_hand} on hand ({on_hand_delta:+})")?,
+        None => say!("{item}: {on_hand} on hand ({on_hand_delta:+})"),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
-async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<ExitCode> {
+async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<()> {
     let mut stock = Pool::open(settings).await?.reports().stock(sku).await?;
     stock.retain(|stock| location.as_ref().is_none_or(|location| *location == stock.location));
     if stock.is_empty() {
         bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
     }
-    if json {
-        terminal::json(&stock)?;
-    } else {
-        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
-        for at in &stock {
-            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
-        }
-        table.print()?;
+    let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
+    for at in &stock {
+        table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
     }
-    Ok(ExitCode::SUCCESS)
+    terminal::show(json, &stock, || table.print())
 }

@@ -1,7 +1,8 @@
 //! What commands print: data on standard output, progress on standard error.
 
-use std::{fmt::Display, io, time::Duration};
+use std::{fmt::Display, time::Duration};
 
+use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -10,19 +11,28 @@ use serde::Serialize;
 macro_rules! say {
     ($($format:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stdout(), $($format)*)
+        writeln!(std::io::stdout(), $($format)*).map_err(anyhow::Error::from)
     }};
 }
 pub(super) use say;
 
 /// Prints a value as one line of JSON.
-pub fn json(value: &impl Serialize) -> io::Result<()> {
+pub fn json(value: &impl Serialize) -> Result<()> {
     say!("{}", serde_json::to_string(value)?)
 }
 
 /// Prints the value as JSON, or else for people.
-pub fn show(as_json: bool, value: &impl Serialize, print: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+pub fn show(as_json: bool, value: &impl Serialize, print: impl FnOnce() -> Result<()>) -> Result<()> {
     if as_json { json(value) } else { print() }
+}
+
+/// A failure that the command has already explained.
+#[derive(Debug, thiserror::Error)]
+#[error("see above")]
+pub struct Explained;
+
+pub fn succeed_if(is_well: bool) -> Result<()> {
+    if is_well { Ok(()) } else { Err(Explained.into()) }
 }
 
 /// Users' text, made safe for a terminal.
@@ -57,7 +67,7 @@ impl Table {
     }
 
     /// Prints nothing if there are no rows.
-    pub fn print(&self) -> io::Result<()> {
+    pub fn print(&self) -> Result<()> {
         if self.0.is_empty() { Ok(()) } else { say!("{}", self.0.trim_fmt()) }
     }
 }

@@ -23,6 +23,7 @@ pub enum Action {
 }
 
 /// The type of an order event. Its text is the native name, which the settings give without the prefix.
+/// They stand in the order of an order's life, which decides between records of one millisecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", prefix = "order.")]
@@ -68,12 +69,14 @@ pub struct Payment {
     pub details: Option<Opaque>,
 }
 
-/// What a step says, in one shape for all steps, so that only its rule need know which it is.
+/// What a step says, in one shape for all steps, so that only its rule need know which it is. The Lua's `event` has
+/// `lines` as `bytes`, and `id` joined to `details`.
 #[derive(Default)]
 pub struct Terms<'a> {
     pub lines: &'a [Line],
     pub id: Option<&'a Id>,
     pub details: Option<&'a Opaque>,
+    /// What these two mean is up to the step: see [`Step::terms`].
     pub number: i64,
     pub time: Option<Timestamp>,
 }

@@ -16,6 +16,12 @@ pub struct Header {
 }
 
 impl Record {
+    /// For an event from a file.
+    pub fn as_if_from(topic: &str, value: &[u8]) -> Self {
+        let source = Source { topic: topic.into(), partition: 0, offset: 0, timestamp: None };
+        Self { source, key: None, value: Some(value.into()), headers: Vec::new() }
+    }
+
     /// The value of the last header with this name, in any letter case.
     pub fn header(&self, name: &str) -> Option<&[u8]> {
         self.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case(name))?.value.as_deref()

@@ -135,7 +135,7 @@ impl Books {
                 let differs = payment.id.is_some() && order.payment_id.is_some() && payment.id != order.payment_id;
                 return if differs { Outcome::Conflict(Conflict::Payment) } else { Outcome::Repeat };
             }
-            (Step::Paid(payment), _) => {
+            (Step::Paid(payment), None | Some(Reserved | Rejected | Expired | Released)) => {
                 (order.payment_id, order.payment) = (payment.id.clone(), payment.details.clone());
                 match status {
                     Some(Released) => (REFUND_DUE, cancelled),

@@ -41,14 +41,14 @@ impl Engine {
                 match self.persist(transaction, &mut committer, head).await {
                     Ok(Some(committed)) => return Ok(committed),
                     Ok(None) => {}
-                    Err(Error::Voided(fault)) => return self.fail_epoch(epoch, fault).await,
+                    Err(Error::Voided(cause)) => return self.fail_epoch(epoch, cause).await,
                     Err(error) => return Err(error),
                 }
             }
         }
         drop(committer);
 
-        if self.known().0 == head || self.store.holds(head).await? {
+        if self.known().0 == head || self.store.contains(head).await? {
             return Ok(Committed(head));
         }
         self.fail_epoch(epoch, "other decisions took their place".into()).await
@@ -67,8 +67,8 @@ impl Engine {
         Ok(committed)
     }
 
-    async fn fail_epoch(&self, epoch: u64, fault: String) -> Result<Committed> {
-        self.void_because(epoch, &fault).await.and(Err(Error::Voided(fault)))
+    async fn fail_epoch(&self, epoch: u64, cause: String) -> Result<Committed> {
+        self.void_because(epoch, &cause).await.and(Err(Error::Voided(cause)))
     }
 
     /// Commits what follows MySQL's head in the journal, and returns the commit if `wanted` is in it. If the journal is
@@ -103,7 +103,7 @@ impl Engine {
             read += page.bytes;
             learn_levels(transaction, &page.records, levels).await?;
             head =
-                check(page.records, epoch, head, levels, &mut addition).map_err(|fault| Error::Voided(fault.into()))?;
+                check(page.records, epoch, head, levels, &mut addition).map_err(|cause| Error::Voided(cause.into()))?;
             if head.seq >= end || read >= bytes {
                 return Ok(addition);
             }

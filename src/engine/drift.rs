@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Engine;
 use crate::{
-    domain::{Head, Item, Level},
+    domain::{Item, Level},
     error::{Error, Result},
     ports::{Chain, LevelPage, Mode, PoolState},
 };
@@ -12,35 +12,22 @@ use crate::{
 /// The most differences of one kind that are looked for at once.
 pub const MAX_FINDINGS: usize = 1000;
 
-/// How Redis differs from MySQL.
-#[derive(Debug)]
-pub enum Drift {
-    /// `None` is a value that is not a level in Redis, and no such item in MySQL.
-    Level {
-        item: Item,
-        redis: Option<Level>,
-        mysql: Option<Level>,
-    },
-    /// Redis's journal is not the continuation of the ledger.
-    Journal {
-        redis: Head,
-        mysql: Head,
-    },
-    EpochAhead {
-        redis: u64,
-        mysql: u64,
-    },
-    /// Redis saw this entry committed, and the ledger lacks it.
-    LostCommit(Head),
+/// A difference in words.
+#[derive(Clone, serde::Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub subject: String,
+    pub found: String,
+    pub expected: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Comparison {
     /// MySQL's, when the drift was found.
     epoch: u64,
     /// How many levels were compared.
     pub levels: u64,
-    pub drifts: Vec<Drift>,
+    pub drifts: Vec<Finding>,
 }
 
 impl Comparison {
@@ -86,7 +73,8 @@ impl Comparison {
             self.levels += 1;
             let mysql = dated.map(|(level, _)| *level);
             if redis.is_none() || *redis != mysql {
-                self.drifts.push(Drift::Level { item: item.clone(), redis: *redis, mysql });
+                let (found, expected) = (in_words(*redis, "not a level"), in_words(mysql, "no such item"));
+                self.drifts.push(Finding::new("redis_level", item, found, expected));
             }
         }
         Ok(())
@@ -99,47 +87,27 @@ impl Comparison {
 }
 
 /// MySQL was read both `before` and `after` the chain, as either side may have moved on meanwhile.
-async fn chain_drift(engine: &Engine, chain: Chain, before: &PoolState, after: &PoolState) -> Result<Option<Drift>> {
-    if !engine.store.holds(chain.durable).await? {
-        return Ok(Some(Drift::LostCommit(chain.durable)));
+async fn chain_drift(engine: &Engine, chain: Chain, before: &PoolState, after: &PoolState) -> Result<Option<Finding>> {
+    if !engine.store.contains(chain.durable).await? {
+        let entry = format!("entry {}", chain.durable.seq);
+        return Ok(Some(Finding::new("lost_commit", entry, "not in MySQL; run `stockd recover`", chain.durable)));
     }
     if chain.epoch > after.epoch {
-        return Ok(Some(Drift::EpochAhead { redis: chain.epoch, mysql: after.epoch }));
+        return Ok(Some(Finding::new("redis_epoch", "epoch", chain.epoch, after.epoch)));
     }
     let current = chain.epoch == before.epoch && chain.epoch == after.epoch;
     let behind = chain.head.seq < before.head.seq;
-    let apart = current && (behind || chain.head.seq <= after.head.seq && !engine.store.holds(chain.head).await?);
-    Ok(apart.then(|| Drift::Journal { redis: chain.head, mysql: after.head }))
+    let apart = current && (behind || chain.head.seq <= after.head.seq && !engine.store.contains(chain.head).await?);
+    Ok(apart.then(|| Finding::new("redis_journal", "head", chain.head, after.head)))
 }
 
-/// A difference in words.
-#[derive(serde::Serialize)]
-pub struct Finding {
-    pub kind: &'static str,
-    pub subject: String,
-    pub found: String,
-    pub expected: String,
+fn in_words(level: Option<Level>, absent: &str) -> String {
+    level.map_or(absent.into(), |Level { on_hand, reserved }| format!("on_hand {on_hand}, reserved {reserved}"))
 }
 
-impl From<&Drift> for Finding {
-    fn from(drift: &Drift) -> Self {
-        let level = |level: &Option<Level>, absent: &str| {
-            level.map_or(absent.into(), |Level { on_hand, reserved }| format!("on_hand {on_hand}, reserved {reserved}"))
-        };
-        let (kind, subject, found, expected) = match drift {
-            Drift::Level { item, redis, mysql } => {
-                ("redis_level", item.to_string(), level(redis, "not a level"), level(mysql, "no such item"))
-            }
-            Drift::Journal { redis, mysql } => ("redis_journal", "head".into(), redis.to_string(), mysql.to_string()),
-            Drift::EpochAhead { redis, mysql } => ("redis_epoch", "epoch".into(), redis.to_string(), mysql.to_string()),
-            Drift::LostCommit(head) => (
-                "lost_commit",
-                format!("entry {}", head.seq),
-                "not in MySQL; run `stockd recover`".into(),
-                head.to_string(),
-            ),
-        };
-        Self { kind, subject, found, expected }
+impl Finding {
+    pub fn new(kind: &'static str, subject: impl ToString, found: impl ToString, expected: impl ToString) -> Self {
+        Self { kind, subject: subject.to_string(), found: found.to_string(), expected: expected.to_string() }
     }
 }
 

@@ -16,9 +16,9 @@ impl Engine {
         self.raise_epoch(epoch).await.map(drop)
     }
 
-    pub(super) async fn void_because(&self, epoch: u64, fault: &str) -> Result<()> {
+    pub(super) async fn void_because(&self, epoch: u64, cause: &str) -> Result<()> {
         if self.raise_epoch(epoch).await? {
-            tracing::warn!(epoch, "discarded Redis's state, as {fault}; the events in flight are decided again");
+            tracing::warn!(epoch, "discarded Redis's state, as {cause}; the events in flight are decided again");
         }
         Ok(())
     }
@@ -35,7 +35,7 @@ impl Engine {
     }
 
     async fn require_durable(&self, chain: Chain) -> Result<()> {
-        if self.store.holds(chain.durable).await? {
+        if self.store.contains(chain.durable).await? {
             return Ok(());
         }
         Err(stop_for_loss(&*self.store, chain.durable.seq, "Redis saw committed").await)

@@ -1,7 +1,7 @@
-//! Decides events and makes the decisions durable. Workers and commands all go through here.
+//! Decides events and makes the decisions durable. Workers, and all commands but `recover`, go through here.
 //!
-//! [`Engine::decide`] gives a [`Ticket`], and only [`Engine::commit`] turns one into the [`Committed`] that anything
-//! may be acknowledged with. In between, a decision can be voided at any moment.
+//! [`Engine::decide`] gives a [`Ticket`], and only [`Engine::commit`] turns one into the [`Committed`] that a
+//! checkpoint needs. In between, a decision can be voided at any moment.
 
 mod commit;
 mod decide;
@@ -122,7 +122,7 @@ impl Engine {
     }
 
     /// Moves the input's checkpoints past records whose outcomes are committed.
-    pub async fn acknowledge(&self, next: &Offsets, landmarks: &Landmarks, proof: Committed) -> Result<()> {
+    pub async fn advance_checkpoints(&self, next: &Offsets, landmarks: &Landmarks, proof: Committed) -> Result<()> {
         self.store.advance(next, landmarks, proof.0).await
     }
 
@@ -132,7 +132,7 @@ impl Engine {
     }
 
     /// Waits out a commit of this process, if one is under way. No other process can commit meanwhile.
-    pub async fn own_commit_ended(&self) {
+    pub async fn wait_for_own_commit(&self) {
         drop(self.appending.lock().await);
     }
 

@@ -16,18 +16,14 @@ pub struct Preview {
     /// What would differ from MySQL.
     overlay: Books,
     bytes: usize,
-    has_forgotten: bool,
+    /// Whether some events were judged without all that came before them.
+    pub has_forgotten: bool,
 }
 
 impl Preview {
     pub async fn outcomes(engine: &Engine, events: &[Event]) -> Result<Vec<Outcome>> {
         let decided = Self::default().decide(engine, &Vec::from_iter(events)).await?;
         Ok(decided.into_iter().map(|(outcome, _)| outcome).collect())
-    }
-
-    /// Whether some events were judged without all that came before them.
-    pub fn has_forgotten(&self) -> bool {
-        self.has_forgotten
     }
 
     /// Each event's outcome, and its entry.

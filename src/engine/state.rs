@@ -55,7 +55,7 @@ impl Engine {
         }
     }
 
-    /// The only way to add to the ledger, which must be verified and running.
+    /// The only way to add to the ledger, except for `recover`. It must be verified and running.
     pub(super) async fn lock(&self) -> Result<Box<dyn Transaction + '_>> {
         loop {
             self.verify().await?;

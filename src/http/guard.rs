@@ -1,6 +1,6 @@
 //! Who may read the pool's data.
 
-use std::{hint::black_box, net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
     extract::{Request, State},
@@ -8,13 +8,14 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use subtle::ConstantTimeEq;
 
 use super::{Monitor, Refusal};
 
 pub async fn admit(State(monitor): State<Arc<Monitor>>, request: Request, next: Next) -> Response {
     let settings = &monitor.observer.settings.http;
     match &settings.token {
-        Some(token) if !bears(request.headers(), token.expose()) => {
+        Some(token) if !has_token(request.headers(), token.expose()) => {
             let refusal =
                 Refusal(StatusCode::UNAUTHORIZED, "send http.token as \"Authorization: Bearer TOKEN\"".into());
             ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
@@ -27,18 +28,12 @@ pub async fn admit(State(monitor): State<Arc<Monitor>>, request: Request, next: 
     }
 }
 
-fn bears(headers: &HeaderMap, token: &str) -> bool {
+fn has_token(headers: &HeaderMap, token: &str) -> bool {
     let given = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+    let token = token.as_bytes().trim_ascii();
     given.is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case(b"Bearer ")
-            && same_in_constant_time(given.trim_ascii(), token.as_bytes().trim_ascii())
+        scheme.eq_ignore_ascii_case(b"Bearer ") && !token.is_empty() && given.trim_ascii().ct_eq(token).into()
     })
-}
-
-/// The time taken tells the length at most, and not how many bytes were right.
-fn same_in_constant_time(given: &[u8], token: &[u8]) -> bool {
-    let difference = given.iter().zip(token).fold(0, |difference, (a, b)| black_box(difference | (a ^ b)));
-    !token.is_empty() && given.len() == token.len() && difference == 0
 }
 
 /// Listening on loopback does not keep a web site out: it can point its own name at 127.0.0.1 and have a visitor's

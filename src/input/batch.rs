@@ -1,4 +1,4 @@
-//! Records that were read together, on their way to being acknowledged.
+//! Records that were read together, and are decided together.
 
 use super::{Decoder, reader::Fetched};
 use crate::domain::{DeadLetter, Event, Invalid, Outcome, Progress, Record, Timestamp};

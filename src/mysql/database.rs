@@ -30,8 +30,7 @@ const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
-/// For a statement that reads a whole table.
-pub(super) const SCAN_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 /// For a row or a table.
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(15);
 /// A server with no connection to spare is not asked for another within this time.
@@ -64,7 +63,7 @@ pub struct Connection<'a> {
     /// Taken out during a call, so that a call that fails or is cancelled closes it.
     inner: Option<MySqlConnection>,
     pub in_transaction: bool,
-    pub timeout: Duration,
+    timeout: Duration,
     _slot: SemaphorePermit<'a>,
 }
 
@@ -105,6 +104,13 @@ impl Database {
         let slot = self.slots.acquire().await.expect("the semaphore is never closed");
         let inner = self.obtain().await?;
         Ok(Connection { database: self, inner: Some(inner), in_transaction: false, timeout: CALL_TIMEOUT, _slot: slot })
+    }
+
+    /// For statements that read a whole table.
+    pub async fn connect_to_scan(&self) -> Result<Connection<'_>> {
+        let mut connection = self.connect().await?;
+        connection.timeout = SCAN_TIMEOUT;
+        Ok(connection)
     }
 
     /// An idle connection or a new one. While the server has none to spare, the next that this process has free.

@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     mysql::{
         columns::Columns,
-        database::{Database, SCAN_TIMEOUT},
+        database::Database,
         sql::{Fixed, List, Sql, sql},
     },
     ports::KeptLetter,
@@ -41,8 +41,7 @@ pub struct LetterPages<'a> {
 impl<'a> LetterPages<'a> {
     /// `record` is the columns to read for each record.
     pub(super) async fn find(database: &'a Database, ids_and_sizes: Sql, record: Fixed) -> Result<Self> {
-        let mut connection = database.connect().await?;
-        connection.timeout = SCAN_TIMEOUT;
+        let mut connection = database.connect_to_scan().await?;
         let unread = connection.rows(ids_and_sizes, |row| Some((row.parsed()?, row.parsed()?))).await?;
         Ok(Self { database, record, unread: unread.into() })
     }

@@ -20,7 +20,7 @@ type StoredMovement = (Id, Id, i64, i64, i64, i64);
 type StoredShortage = (usize, i64);
 type StoredRequest = (bool, i64, Option<i64>, i64);
 
-pub fn write(row: &mut Row, entry: &Entry) {
+pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
     let (decision, source) = (&entry.decision, entry.source.as_ref());
     let (order, change) = (decision.order(), decision.change());
     row.add(entry.seq).add(entry.hash).add(entry.decided_at).add(order.map(|order| &order.id));
@@ -50,7 +50,7 @@ pub fn write(row: &mut Row, entry: &Entry) {
             })),
         }
         Some(())
-    }));
+    }))
 }
 
 fn stored_request(entry: &ChangeEntry) -> StoredRequest {

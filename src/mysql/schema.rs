@@ -44,20 +44,20 @@ impl Setup {
         unread_for: &Ages,
     ) -> Result<bool> {
         let (identity, first_hash) = (Hash::random(), Hash::random());
-        let mut statements = sql!(
+        let statements = sql!(
             "BEGIN; \
              INSERT INTO stockd_pools (name, identity, start_ms, head_hash, first_hash) VALUES (?, ?, ?, ?, ?); \
-             INSERT INTO stockd_progress (pool_id, kafka_seen_ms) VALUES (LAST_INSERT_ID(), ?);",
+             INSERT INTO stockd_progress (pool_id, kafka_seen_ms) VALUES (LAST_INSERT_ID(), ?); ? ? COMMIT",
             name,
             identity,
             start,
             first_hash,
             first_hash,
-            NOW
+            NOW,
+            checkpoints::add(sql!("LAST_INSERT_ID()"), at),
+            checkpoints::add_reads(sql!("LAST_INSERT_ID()"), unread_for)
         );
-        checkpoints::add(&mut statements, sql!("LAST_INSERT_ID()"), at);
-        checkpoints::add_reads(&mut statements, sql!("LAST_INSERT_ID()"), unread_for);
-        match self.database.run(sql!("? COMMIT", statements)).await {
+        match self.database.run(statements).await {
             Err(Error::Voided(_)) => Ok(false),
             done => done.map(|_| true),
         }

@@ -7,7 +7,11 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
-use crate::domain::{Hash, Id, Item, Partition, Status, Timestamp};
+use super::LetterState;
+use crate::{
+    domain::{Code, Hash, Id, Item, Partition, Status, Timestamp},
+    ports::{Mode, TroubleKind},
+};
 
 /// MySQL's clock in milliseconds. Unlike `NOW`, `SYSDATE` moves on while a statement waits for a lock.
 pub const NOW: Fixed = Fixed("CAST(UNIX_TIMESTAMP(SYSDATE(3)) * 1000 AS SIGNED)");
@@ -32,18 +36,25 @@ pub struct Sql(String);
 /// Something that writes itself as a literal.
 pub trait Value: Sync {
     fn write(&self, out: &mut String);
+
+    fn is_empty_list(&self) -> bool {
+        false
+    }
 }
 
 /// A piece of SQL where a value goes.
 pub struct Fixed(pub &'static str);
 
-/// Values with commas between, for `IN (?)`. There must be at least one.
+/// Values with commas between, for `IN (?)`. If there are none, the whole template is left out.
 pub struct List<'a, T>(pub &'a [T]);
 
 impl Sql {
     /// Adds the template with a value in place of each `?`.
     pub fn push(&mut self, template: &'static str, values: &[&dyn Value]) -> &mut Self {
         assert_eq!(template.matches('?').count(), values.len(), "{template}");
+        if values.iter().any(|value| value.is_empty_list()) {
+            return self;
+        }
         for (index, piece) in template.split('?').enumerate() {
             self.0.push_str(piece);
             if let Some(value) = values.get(index) {
@@ -53,23 +64,25 @@ impl Sql {
         self
     }
 
-    /// Adds as many statements as the rows need, each `start (row), (row)… end;`.
-    pub fn push_rows<T>(&mut self, start: &'static str, rows: &[T], row: impl Fn(&mut Row, &T), end: &'static str) {
-        for chunk in rows.chunks(ROWS_PER_STATEMENT) {
-            self.0.push_str(start);
-            for values in chunk {
-                self.0.push('(');
-                row(&mut Row(&mut self.0), values);
-                self.0.pop();
-                self.0.push_str("),");
+    /// As many statements as the rows need, each `start (row), (row)… end;`.
+    pub fn insert<T>(
+        start: &'static str,
+        rows: impl IntoIterator<Item = T>,
+        write: impl Fn(&mut Row, T) -> &mut Row,
+        end: &'static str,
+    ) -> Self {
+        let (mut out, mut rows) = (Row(String::new()), rows.into_iter().peekable());
+        while rows.peek().is_some() {
+            out.0.push_str(start);
+            for row in rows.by_ref().take(ROWS_PER_STATEMENT) {
+                out.0.push('(');
+                write(&mut out, row).0.pop();
+                out.0.push_str("),");
             }
-            self.0.pop();
-            self.0.extend([" ", end, ";"]);
+            out.0.pop();
+            out.0.extend([" ", end, ";"]);
         }
-    }
-
-    pub fn append(&mut self, more: Self) {
-        self.0.push_str(&more.0);
+        Self(out.0)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -81,6 +94,14 @@ impl Sql {
     }
 }
 
+impl std::ops::Add for Sql {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self(self.0 + &more.0)
+    }
+}
+
 impl FromIterator<Sql> for Sql {
     fn from_iter<I: IntoIterator<Item = Sql>>(pieces: I) -> Self {
         Self(pieces.into_iter().map(Self::into_text).collect())
@@ -88,11 +109,11 @@ impl FromIterator<Sql> for Sql {
 }
 
 /// The values of one row.
-pub struct Row<'a>(&'a mut String);
+pub struct Row(String);
 
-impl Row<'_> {
+impl Row {
     pub fn add(&mut self, value: impl Value) -> &mut Self {
-        value.write(self.0);
+        value.write(&mut self.0);
         self.0.push(',');
         self
     }
@@ -145,6 +166,10 @@ impl<T: Value> Value for List<'_, T> {
             value.write(out);
         }
     }
+
+    fn is_empty_list(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 fn write_pair(out: &mut String, first: &dyn Value, second: &dyn Value) {
@@ -168,7 +193,7 @@ values! {
     i32, u32, i64, u64, usize => |number, out| out.push_str(itoa::Buffer::new().format(*number));
     bool => |flag, out| out.push(if *flag { '1' } else { '0' });
     String, CompactString, Id => |text, out| text.as_str().write(out);
-    Status => |word, out| <&str>::from(word).write(out);
+    Status, Mode, Code, TroubleKind, LetterState => |word, out| <&str>::from(word).write(out);
     Timestamp => |time, out| time.0.write(out);
     Duration => |length, out| (Timestamp(0) + *length).write(out);
     Hash => |hash, out| hash.0.to_be_bytes().as_slice().write(out);
@@ -190,5 +215,11 @@ mod tests {
         ] {
             assert_eq!(sql!("a = ? AND b = ?", text, None::<i64>).into_text(), want);
         }
+    }
+
+    #[test]
+    fn a_template_with_an_empty_list_is_left_out() {
+        let delete = |ids: &[u64]| sql!("a; ?", sql!("DELETE WHERE id IN (?);", super::List(ids))).into_text();
+        assert_eq!([delete(&[]), delete(&[1, 2])], ["a; ", "a; DELETE WHERE id IN (1,2);"]);
     }
 }

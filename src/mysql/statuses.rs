@@ -28,8 +28,6 @@ pub const IS_LATEST: Fixed = Fixed(
 
 const HOLDS_AT_ONCE: usize = 2000;
 
-const INSERT: &str = "INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) VALUES ";
-
 /// Some entries of one block.
 #[derive(Clone, Copy, Debug)]
 pub struct Members {
@@ -52,47 +50,43 @@ impl Members {
 }
 
 /// Lists the new entries in place of those that they supersede.
-pub fn update_lists(statements: &mut Sql, pool: u32, addition: &Addition) {
-    let Some(first) = addition.entries.first() else { return };
+pub fn update_lists(pool: u32, addition: &Addition) -> Sql {
+    let Some(first) = addition.entries.first() else { return Sql::default() };
     let (old, passing): (Vec<u64>, Vec<u64>) = addition.superseded.iter().partition(|seq| **seq < first.seq);
     let passing = HashSet::from_iter(passing);
-    unlist(statements, pool, old);
-    list(statements, pool, addition.entries.iter().filter(|entry| !passing.contains(&entry.seq)));
+    unlist(pool, old) + list(pool, addition.entries.iter().filter(|entry| !passing.contains(&entry.seq)))
 }
 
-fn unlist(statements: &mut Sql, pool: u32, seqs: Vec<u64>) {
+fn unlist(pool: u32, seqs: Vec<u64>) -> Sql {
     let mut by_block = BTreeMap::<u64, u64>::new();
     for Members { block, bits } in seqs.into_iter().map(Members::only) {
         *by_block.entry(block).or_default() |= bits;
     }
-    for chunk in Vec::from_iter(by_block).chunks(BLOCKS_PER_STATEMENT) {
+    let statements = |chunk: &[(u64, u64)]| {
         let blocks = Vec::from_iter(chunk.iter().map(|(block, _)| block));
         let cases: Sql = chunk.iter().map(|(block, bits)| sql!("WHEN ? THEN ? ", block, bits)).collect();
         let left = sql!("members & ~CASE block ? END", cases);
         let rows = sql!("pool_id = ? AND block IN (?)", pool, List(&blocks));
-        statements.push(
-            "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE ? AND ? = 0; \
-             UPDATE stockd_statuses FORCE INDEX (PRIMARY) SET members = ? WHERE ?;",
-            &[&rows, &left, &left, &rows],
-        );
-    }
+        let both = "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE ? AND ? = 0; \
+                    UPDATE stockd_statuses FORCE INDEX (PRIMARY) SET members = ? WHERE ?;";
+        sql!(both, rows, left, left, rows)
+    };
+    Vec::from_iter(by_block).chunks(BLOCKS_PER_STATEMENT).map(statements).collect()
 }
 
-fn list<'a>(statements: &mut Sql, pool: u32, latest: impl Iterator<Item = &'a Entry>) {
+fn list<'a>(pool: u32, latest: impl Iterator<Item = &'a Entry>) -> Sql {
     let mut rows = BTreeMap::<(u64, &str, Timestamp), u64>::new();
     for (entry, decided) in latest.filter_map(|entry| Some((entry, entry.decision.order()?))) {
         let (Members { block, bits }, status) = (Members::only(entry.seq), decided.status);
         let due = if status.is_open() { decided.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
         *rows.entry((block, status.into(), due)).or_default() |= bits;
     }
-    statements.push_rows(
-        INSERT,
-        &Vec::from_iter(rows),
-        |row, ((block, status, due), bits)| {
-            row.add(pool).add(block).add(status).add(due).add(bits);
-        },
+    Sql::insert(
+        "INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) VALUES ",
+        rows,
+        |row, ((block, status, due), bits)| row.add(pool).add(block).add(status).add(due).add(bits),
         "AS added ON DUPLICATE KEY UPDATE members = stockd_statuses.members | added.members",
-    );
+    )
 }
 
 /// The table's rows as they should be, for those entries `e` that meet the condition.
@@ -114,21 +108,17 @@ pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
 }
 
 /// Makes the block's rows anew from the ledger.
-pub fn remake(statements: &mut Sql, pool: u32, block: u64) {
+pub fn remake(pool: u32, block: u64) -> Sql {
     let entries = sql!("e.seq BETWEEN ? AND ?", block * BLOCK, block * BLOCK + (BLOCK - 1));
-    statements.push(
-        "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE pool_id = ? AND block = ?; \
-         INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) ?;",
-        &[&pool, &block, &from_ledger(pool, entries)],
-    );
+    let both = "DELETE listed FROM stockd_statuses listed FORCE INDEX (PRIMARY) WHERE pool_id = ? AND block = ?; \
+                INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) ?;";
+    sql!(both, pool, block, from_ledger(pool, entries))
 }
 
-pub fn recount_holds(statements: &mut Sql, pool: u32) {
-    statements.push(
-        "UPDATE stockd_pools SET open_holds = (SELECT COALESCE(SUM(BIT_COUNT(members)), 0) FROM stockd_statuses \
-         FORCE INDEX (by_due) WHERE pool_id = ? AND status = ?) WHERE id = ?;",
-        &[&pool, &Status::Reserved, &pool],
-    );
+pub fn recount_holds(pool: u32) -> Sql {
+    let update = "UPDATE stockd_pools SET open_holds = (SELECT COALESCE(SUM(BIT_COUNT(members)), 0) \
+                  FROM stockd_statuses FORCE INDEX (by_due) WHERE pool_id = ? AND status = ?) WHERE id = ?;";
+    sql!(update, pool, Status::Reserved, pool)
 }
 
 impl Mysql {

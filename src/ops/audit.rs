@@ -53,8 +53,8 @@ impl From<&Difference> for Finding {
             Some([on_hand, reserved, sold]) => format!("on_hand {on_hand}, reserved {reserved}, sold {sold}"),
             None => "no such item".into(),
         };
-        let (kind, subject, found, expected) = match difference {
-            Difference::Level { item, table, ledger } => ("level", item.to_string(), counts(table), counts(ledger)),
+        match difference {
+            Difference::Level { item, table, ledger } => Self::new("level", item, counts(table), counts(ledger)),
             Difference::Status { seq, order, in_table, in_ledger } => {
                 let listed = format!("as of entry {seq}");
                 let (found, expected) = match (in_table, in_ledger) {
@@ -62,15 +62,12 @@ impl From<&Difference> for Finding {
                     (true, false) => (listed, "as of its last entry".into()),
                     (false, _) => ("not listed".into(), listed),
                 };
-                ("status", order.as_ref().map_or("no order".into(), Id::to_string), found, expected)
+                Self::new("status", order.as_ref().map_or("no order", Id::as_str), found, expected)
             }
             Difference::UnindexedChange { id, seq } => {
-                ("change_id", id.to_string(), "not indexed".into(), format!("entry {seq}"))
+                Self::new("change_id", id, "not indexed", format!("entry {seq}"))
             }
-            Difference::Count { entries, head, .. } => {
-                ("ledger", "entries".into(), entries.to_string(), head.to_string())
-            }
-        };
-        Self { kind, subject, found, expected }
+            Difference::Count { entries, head, .. } => Self::new("ledger", "entries", entries, head),
+        }
     }
 }

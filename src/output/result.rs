@@ -111,7 +111,7 @@ mod tests {
         for (from, to) in [
             ("\"shop\"", "\"other\""),
             ("\"seq\":42", "\"seq\":43"),
-            ("stock.confirmed", "stock.shipped"),
+            ("stock.confirmed", "stock.nonsense"),
             ("\"quantity\":2", "\"quantity\":0"),
             ("\"order_id\":\"A1\",", ""),
             ("}}", "}"),

@@ -28,7 +28,7 @@ pub trait Checkpoints {
     /// As [`Checkpoints::advance`], for the result topic. These also move back, since it may have been made anew.
     async fn note_verified(&self, ends: &Offsets, ids: &TopicIds, covered_by: Head) -> Result<()>;
 
-    async fn logs(&self) -> Result<Logs>;
+    async fn logs(&self) -> Result<LogIdentities>;
 
     async fn note_logs(&self, ids: &TopicIds, landmarks: &Landmarks) -> Result<()>;
 
@@ -56,12 +56,12 @@ pub struct SavedOffsets {
 
 /// Which log each checkpoint is in.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Logs {
+pub struct LogIdentities {
     pub topic_ids: TopicIds,
     pub landmarks: Landmarks,
 }
 
-impl Logs {
+impl LogIdentities {
     /// Whether the partition's topic has another id now.
     pub fn is_made_anew(&self, partition: &Partition, now: &TopicIds) -> bool {
         let then = self.topic_ids.get(partition).copied().flatten();

@@ -17,7 +17,7 @@ pub const KAFKA_UNSEEN: Duration = Duration::from_secs(30);
 #[async_trait]
 pub trait Coordination {
     /// Keeps the lease for `length`, or takes it if it has been `vacant` that long, and notes that all is published up
-    /// to `published`. Returns what is published, if the lease is the holder's.
+    /// to `published`. Returns what is published, if the lease is the holder's. A `length` of zero gives it up.
     async fn claim_lease(
         &self,
         holder: Hash,

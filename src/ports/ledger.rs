@@ -22,7 +22,7 @@ pub trait Ledger: Sync {
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>>;
 
     /// Whether it has that very hash at that `seq`.
-    async fn holds(&self, head: Head) -> Result<bool>;
+    async fn contains(&self, head: Head) -> Result<bool>;
 
     /// Those of the entries that it does not hold.
     async fn lacking(&self, heads: &[Head]) -> Result<Vec<Head>>;

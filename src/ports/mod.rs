@@ -12,7 +12,7 @@ mod retry;
 
 use std::sync::Arc;
 
-pub use checkpoints::{Ages, Checkpoints, Logs, SavedOffsets};
+pub use checkpoints::{Ages, Checkpoints, LogIdentities, SavedOffsets};
 pub use coordination::{Coordination, KAFKA_UNSEEN, Timer, Trouble, TroubleKind};
 pub use dead_letters::{DeadLetters, KeptLetter, Unsent};
 pub use decider::{Caller, Chain, Decider, JournalPage, JournalRecord, LevelPage, Refusal, Reply, Request};

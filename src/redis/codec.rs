@@ -23,14 +23,14 @@ const NO_TIME: i64 = i64::MIN;
 
 /// The arguments of one call: events, and what MySQL knows about them.
 #[derive(Default)]
-pub struct Batch {
+pub struct Arguments {
     events: Writer,
     recalled: Writer,
     /// Each event's order or change id, and its source.
     unread: Writer,
 }
 
-impl Batch {
+impl Arguments {
     pub fn add_event(&mut self, event: &Event) {
         let out = &mut self.events;
         let id = match &event.action {
@@ -74,7 +74,7 @@ impl Batch {
         });
     }
 
-    pub(super) fn arguments(&self) -> [&[u8]; 3] {
+    pub(super) fn bytes(&self) -> [&[u8]; 3] {
         [&self.events.0, &self.recalled.0, &self.unread.0]
     }
 }

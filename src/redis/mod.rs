@@ -9,7 +9,7 @@ mod script;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use codec::Batch;
+use codec::Arguments;
 use connection::Connector;
 pub use inspect::{Greeting, Usage};
 use redis::{FromRedisValue, Value};
@@ -86,7 +86,7 @@ impl<C: RunsLua> Redis<C> {
 impl<C: RunsLua> Decider for Redis<C> {
     async fn decide(&self, caller: Caller, request: &Request<'_>) -> Result<Reply<(Head, Vec<Outcome>)>> {
         let (caller, batch) = (codec::caller(caller, request.after, self.idle_expiry), encode(request));
-        let [events, recalled, sources] = batch.arguments();
+        let [events, recalled, sources] = batch.bytes();
         let returned = self.run(&script::DECIDE, &[&caller, events, recalled, sources]).await?;
         returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))
     }
@@ -130,8 +130,8 @@ impl<C: RunsLua> Decider for Redis<C> {
     }
 }
 
-fn encode(Request { events, recalled, levels, .. }: &Request) -> Batch {
-    let mut batch = Batch::default();
+fn encode(Request { events, recalled, levels, .. }: &Request) -> Arguments {
+    let mut batch = Arguments::default();
     events.iter().for_each(|event| batch.add_event(event));
     if let Some(Recalled { books, seqs, .. }) = recalled {
         let orders: HashMap<_, _> =

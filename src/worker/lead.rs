@@ -1,6 +1,6 @@
 //! One worker at a time leads the pool, under a lease: it reads all input, publishes results and expires holds.
 //!
-//! The lease gives the input one order, and saves double work. The books do not depend on it: of two workers that
+//! The lease gives the input one order, and saves double work. The ledger does not depend on it: of two workers that
 //! believe that they lead, the second to decide a record finds a repeat, and results are sent twice.
 
 use std::{sync::Arc, time::Duration};

@@ -1,6 +1,6 @@
 //! `stockd run`. Every worker watches the servers. The one that leads does the pool's work, and the rest stand by.
 //!
-//! An event goes through `lead`, `consume`, `session` and `publish`. `expire` and `catch_up` end holds.
+//! `lead` starts `consume`, whose `session` decides events, and `publish` beside it. `expire` and `catch_up` end holds.
 
 mod catch_up;
 mod consume;

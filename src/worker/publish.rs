@@ -104,7 +104,7 @@ impl Feed<'_> {
             let own = tokio::time::timeout(if busy { POLL_BUSY } else { POLL_IDLE }, self.commits.recv()).await;
             self.held = own.ok().and_then(Result::ok);
             if self.held.is_none() {
-                engine.own_commit_ended().await;
+                engine.wait_for_own_commit().await;
             }
         }
 

@@ -4,10 +4,7 @@
 use std::sync::Arc;
 
 use super::Worker;
-use crate::{
-    engine::{Comparison, Finding},
-    error::Result,
-};
+use crate::{engine::Comparison, error::Result};
 
 pub async fn run(worker: Arc<Worker>) -> Result<()> {
     let Some(every) = worker.settings.reconcile.every else { return Ok(()) };
@@ -19,7 +16,7 @@ pub async fn run(worker: Arc<Worker>) -> Result<()> {
 
 async fn check(worker: &Worker) -> Result<()> {
     let comparison = Comparison::of(&worker.engine).await?;
-    if let Some(first) = comparison.drifts.first().map(Finding::from) {
+    if let Some(first) = comparison.drifts.first() {
         tracing::warn!(differences = comparison.drifts.len(), "Redis differs from MySQL, and is discarded: {first}");
     }
     comparison.repair(&worker.engine).await

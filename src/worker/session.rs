@@ -1,6 +1,6 @@
-//! Handles the input from given checkpoints on. Deciding runs ahead of acknowledging, so that many batches share a commit.
+//! Handles the input from given checkpoints on. Deciding runs ahead of committing, so that many batches share a commit.
 //!
-//! A batch is kept until it is acknowledged. After any failure, all that are kept are decided again, in order.
+//! A batch is kept until it is committed. After any failure, all that are kept are decided again, in order.
 
 use std::{
     collections::VecDeque,
@@ -32,12 +32,12 @@ pub struct Session<'a> {
     worker: &'a Worker,
     finish: &'a CancellationToken,
     job: Job<'a>,
-    unacknowledged: Mutex<VecDeque<Arc<Batch>>>,
-    /// The last batch that was, and the commit that covers it.
-    acknowledged: Mutex<Option<(Arc<Batch>, Committed)>>,
+    uncommitted: Mutex<VecDeque<Arc<Batch>>>,
+    /// With the commit that covers it.
+    last_committed: Mutex<Option<(Arc<Batch>, Committed)>>,
 }
 
-struct Decided {
+struct DecidedBatch {
     batch: Arc<Batch>,
     outcomes: Vec<Outcome>,
     /// Covers this batch and those before it. `None` until there has been an event.
@@ -53,7 +53,7 @@ impl<'a> Session<'a> {
         tracing::info!(partitions = from.next.len(), "reading partitions");
 
         let job = worker.health.job("deciding");
-        let session = Self { worker, finish, job, unacknowledged: Mutex::default(), acknowledged: Mutex::default() };
+        let session = Self { worker, finish, job, uncommitted: Mutex::default(), last_committed: Mutex::default() };
         let (mut catch_up, mut backoff) = (CatchUp::new(worker), Backoff::default());
         loop {
             match session.pipeline(&mut reader, &mut catch_up, &mut dead_letters).await {
@@ -74,8 +74,8 @@ impl<'a> Session<'a> {
     ) -> Result<Option<Error>> {
         let (sender, receiver) = mpsc::channel(MAX_AHEAD);
         let drained = CancellationToken::new();
-        let acknowledge = async { self.acknowledge(receiver, dead_letters).await.map(|()| drained.cancel()) };
-        Ok(tokio::try_join!(self.decide(reader, catch_up, sender), acknowledge, self.checkpoint(&drained))?.0)
+        let commit = async { self.commit(receiver, dead_letters).await.map(|()| drained.cancel()) };
+        Ok(tokio::try_join!(self.decide(reader, catch_up, sender), commit, self.checkpoint(&drained))?.0)
     }
 
     /// Returns the reader's error, if that is what ended it.
@@ -83,9 +83,9 @@ impl<'a> Session<'a> {
         &self,
         reader: &mut Reader<Batch>,
         catch_up: &mut CatchUp<'_>,
-        decided: mpsc::Sender<Decided>,
+        decided: mpsc::Sender<DecidedBatch>,
     ) -> Result<Option<Error>> {
-        let mut again = self.unacknowledged.lock().unwrap().clone();
+        let mut again = self.uncommitted.lock().unwrap().clone();
         let mut ticket = None;
         while let Ok(slot) = decided.reserve().await {
             let batch = match again.pop_front() {
@@ -107,20 +107,20 @@ impl<'a> Session<'a> {
             // Those with no source are the timer's.
             let own = events.iter().zip(outcomes).filter(|(event, _)| event.source.is_some());
             let outcomes = own.map(|(_, outcome)| outcome).collect();
-            slot.send(Decided { batch: batch.clone(), outcomes, ticket });
+            slot.send(DecidedBatch { batch: batch.clone(), outcomes, ticket });
         }
         Ok(None)
     }
 
     fn keep(&self, batch: Batch) -> Arc<Batch> {
         let batch = Arc::new(batch);
-        self.unacknowledged.lock().unwrap().push_back(batch.clone());
+        self.uncommitted.lock().unwrap().push_back(batch.clone());
         batch
     }
 
-    async fn acknowledge(
+    async fn commit(
         &self,
-        mut decided: mpsc::Receiver<Decided>,
+        mut decided: mpsc::Receiver<DecidedBatch>,
         dead_letters: &mut DeadLetters<'_>,
     ) -> Result<()> {
         let engine = &self.worker.engine;
@@ -130,11 +130,11 @@ impl<'a> Session<'a> {
                 Some(ticket) => engine.commit(ticket).await?,
                 None => engine.known(),
             };
-            for Decided { batch, outcomes, .. } in waiting.drain(..) {
+            for DecidedBatch { batch, outcomes, .. } in waiting.drain(..) {
                 dead_letters.store(&batch.dead_letters(&outcomes)).await?;
                 count(&batch, &outcomes, &engine.metrics);
-                self.unacknowledged.lock().unwrap().pop_front();
-                *self.acknowledged.lock().unwrap() = Some((batch, committed));
+                self.uncommitted.lock().unwrap().pop_front();
+                *self.last_committed.lock().unwrap() = Some((batch, committed));
             }
         }
         Ok(())
@@ -143,15 +143,15 @@ impl<'a> Session<'a> {
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
         let engine = &self.worker.engine;
         let (mut saved, mut times_due) = (Progress::default(), Instant::now());
-        let before = self.acknowledged.lock().unwrap().clone();
+        let before = self.last_committed.lock().unwrap().clone();
         loop {
             let is_last = drained.run_until_cancelled(tokio::time::sleep(CHECKPOINT_EVERY)).await.is_none();
-            let acknowledged = self.acknowledged.lock().unwrap().clone();
-            if let Some((batch, committed)) = acknowledged {
+            let last = self.last_committed.lock().unwrap().clone();
+            if let Some((batch, committed)) = last {
                 if saved.next != batch.progress.next {
                     let mut landmarks = batch.progress.landmarks.clone();
                     landmarks.retain(|partition, landmark| saved.landmarks.get(partition) != Some(landmark));
-                    engine.acknowledge(&batch.progress.next, &landmarks, committed).await?;
+                    engine.advance_checkpoints(&batch.progress.next, &landmarks, committed).await?;
                     saved = batch.progress.clone();
                 }
                 if is_last || Instant::now() >= times_due {

@@ -16,10 +16,10 @@ impl Tasks {
     pub async fn finish(&mut self) -> Result<()> {
         while !self.work.is_empty() {
             let ended = tokio::select! {
-            biased;
-                           Some(ended) = self.work.join_next() => ended,
-                           Some(ended) = self.duties.join_next() => ended,
-                       };
+                biased;
+                Some(ended) = self.work.join_next() => ended,
+                Some(ended) = self.duties.join_next() => ended,
+            };
             ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))?;
         }
         Ok(())

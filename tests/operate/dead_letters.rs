@@ -79,12 +79,12 @@ fn redrive_decides_under_todays_settings() {
 fn a_type_that_is_now_ignored_is_closed_and_a_blind_count_stays_open() {
     let mut pool = Pool::new("dlq-set").init();
     pool.stock("TEA", 5);
-    pool.send_in_order([paid("A").with("type", "order.shipped"), stock_set("count", "TEA", 50)]);
+    pool.send_in_order([paid("A").with("type", "order.nonsense"), stock_set("count", "TEA", 50)]);
     pool.drain();
 
     // The topic becomes the stock topic, so that the count can be read at last.
     let (mixed, stock) = (pool.topics.mixed.clone(), pool.topics.stock.clone());
-    pool = pool.with("topics.stock", &mixed).with("topics.mixed", &stock).with("input.ignore_types", "order.shipped");
+    pool = pool.with("topics.stock", &mixed).with("topics.mixed", &stock).with("input.ignore_types", "order.nonsense");
     assert_eq!(counts(&report(&pool, "dlq redrive --execute")), "1 withheld, 1 skipped");
     assert_eq!((pool.level("TEA").on_hand, open_letters(&pool)), (5, 1));
     assert_eq!(counts(&report(&pool, "dlq redrive --execute --allow-stock-set")), "1 new");

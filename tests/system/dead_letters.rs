@@ -38,7 +38,7 @@ fn each_kind_of_bad_record_has_its_code_and_stops_nothing() {
         (b"not json".to_vec(), "malformed"),
         (b"{\"order_id\":\"\xff\"".to_vec(), "malformed"),
         (json(json!([1, 2])), "malformed"),
-        (json(json!({"type": "order.shipped", "order_id": "A1"})), "unknown_type"),
+        (json(json!({"type": "order.nonsense", "order_id": "A1"})), "unknown_type"),
         (json(stock_set("count", "TEA", 5)), "unknown_type"),
         (json(json!({"type": "order.paid", "order_id": null})), "invalid_field"),
         (json(paid("A1").with("payment", "text")), "invalid_field"),

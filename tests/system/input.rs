@@ -61,9 +61,9 @@ fn a_typed_topic_gives_its_records_their_type_whatever_they_say() {
 
 #[test]
 fn empty_records_and_ignored_types_are_skipped() {
-    let pool = Pool::new("skips").with("input.ignore_types", "order.shipped").init();
+    let pool = Pool::new("skips").with("input.ignore_types", "order.nonsense").init();
     pool.kafka.send([Record { value: None, ..Record::new(&pool.topics.mixed, "").keyed("A1").on_partition(0) }]);
-    pool.send_in_order([json!({"type": "order.shipped", "order_id": "A1"}), paid("A1")]);
+    pool.send_in_order([json!({"type": "order.nonsense", "order_id": "A1"}), paid("A1")]);
     pool.drain();
     assert_eq!(words(&pool, &pool.topics.mixed), ["repeat", "repeat", "awaiting_order"]);
 }

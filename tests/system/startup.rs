@@ -65,10 +65,10 @@ fn variables_override_the_file() {
     write("[holds]\nlength = \"1m\"\n");
     assert_one_line_naming(&run_with(&pool, "config", "stockd.toml", &["init"]).expect_code(2), "length");
 
-    write("[topics]\npartitions = 5\n[input]\nignore_types = [\"order.shipped\"]\n");
+    write("[topics]\npartitions = 5\n[input]\nignore_types = [\"order.nonsense\"]\n");
     pool.ok(&["--config", "stockd.toml", "init"]);
     assert_eq!(pool.kafka.end_offsets(&pool.topics.results).len(), 1);
-    pool.send_in_order([r#"{"type":"order.shipped"}"#]);
+    pool.send_in_order([r#"{"type":"order.nonsense"}"#]);
     pool.ok(&["--config", "stockd.toml", "run", "--until-idle"]);
     assert!(pool.dead_letters().is_empty());
 }

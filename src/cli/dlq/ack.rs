@@ -1,8 +1,6 @@
 //! `stockd dlq ack`.
 
-use std::process::ExitCode;
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Filters, list};
@@ -29,11 +27,10 @@ pub struct Args {
     filters: Filters,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let filter = LetterFilter::try_from(args.filters)?;
-    if filter.state != LetterState::Open {
-        return Err(Error::Setup("only open dead letters can be acknowledged; leave out --state".into()).into());
-    }
+    let not_open = Error::Setup("only open dead letters can be acknowledged; leave out --state".into());
+    ensure!(filter.state == LetterState::Open, not_open);
     let pool = Pool::open(settings).await?;
     let mut pages = pool.reports().letter_causes(&filter).await?;
     let mut causes = Causes::default();
@@ -48,15 +45,12 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     drop(spinner);
 
     let total = causes.total();
-    if args.json {
-        terminal::json(&json!({"executed": args.execute, "total": total, "causes": causes}))?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    list::print_causes(&causes)?;
-    if args.execute {
-        say!("Done: {total} acknowledged.")?;
-    } else {
-        say!("Preview: {total} to acknowledge. Nothing was changed; add --execute to do it.")?;
-    }
-    Ok(ExitCode::SUCCESS)
+    terminal::show(args.json, &json!({"executed": args.execute, "total": total, "causes": causes}), || {
+        list::print_causes(&causes)?;
+        if args.execute {
+            say!("Done: {total} acknowledged.")
+        } else {
+            say!("Preview: {total} to acknowledge. Nothing was changed; add --execute to do it.")
+        }
+    })
 }

@@ -1,9 +1,6 @@
 //! `stockd dlq export`.
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 
@@ -29,7 +26,7 @@ pub struct Args {
     filters: Filters,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let filter = LetterFilter::try_from(args.filters)?;
     let pool = Pool::open(settings).await?;
     let mut pages = pool.reports().letters(&filter, &Vec::from_iter(settings.topics.inputs())).await?;
@@ -40,5 +37,5 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         }
         bar.iter().for_each(|bar| bar.inc(page.len() as u64));
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

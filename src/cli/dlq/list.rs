@@ -1,7 +1,5 @@
 //! `stockd dlq list`.
 
-use std::{io, process::ExitCode};
-
 use anyhow::Result;
 use serde_json::json;
 
@@ -33,7 +31,7 @@ pub struct Args {
     filters: Filters,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let filter = LetterFilter::try_from(args.filters)?;
     let pool = Pool::open(settings).await?;
     let mut pages = pool.reports().letter_causes(&filter).await?;
@@ -60,7 +58,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if !args.json {
         eprintln!("Dead letters, {}: {}", filter.state, causes.total());
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 pub(super) fn add(causes: &mut Causes, page: &[KeptLetter]) {
@@ -69,7 +67,7 @@ pub(super) fn add(causes: &mut Causes, page: &[KeptLetter]) {
     }
 }
 
-pub(super) fn print_causes(causes: &Causes) -> io::Result<()> {
+pub(super) fn print_causes(causes: &Causes) -> Result<()> {
     let mut table = Table::new(&[">count", "code", "topic", "first", "last", "example"]);
     for group in causes.groups() {
         let (topic, first, last) = (or_dash(group.topic.as_ref()), or_dash(group.first), or_dash(group.last));
@@ -78,7 +76,7 @@ pub(super) fn print_causes(causes: &Causes) -> io::Result<()> {
     table.print()
 }
 
-fn print_each(letters: &[KeptLetter], json: bool) -> io::Result<()> {
+fn print_each(letters: &[KeptLetter], json: bool) -> Result<()> {
     let mut table = Table::new(&[">id", "time", "source", "order", "code", "message"]);
     for KeptLetter { id, time, letter } in letters {
         let (source, cause) = (&letter.record.source, &letter.cause);

@@ -5,8 +5,6 @@ mod export;
 mod list;
 mod redrive;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 
 use super::{choice::one_of, replay::Period};
@@ -29,7 +27,7 @@ pub enum Command {
     Ack(ack::Args),
 }
 
-pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(command: Command, settings: &Settings) -> Result<()> {
     match command {
         Command::List(args) => list::run(args, settings).await,
         Command::Export(args) => export::run(args, settings).await,

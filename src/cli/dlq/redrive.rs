@@ -1,7 +1,5 @@
 //! `stockd dlq redrive`.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 
 use super::Filters;
@@ -27,7 +25,7 @@ pub struct Args {
     filters: Filters,
 }
 
-pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Result<()> {
     let (filter, decoder) = (LetterFilter::try_from(filters)?, Decoder::new(settings)?);
     let pool = deciding.open(settings).await?;
     let mut replay = deciding.start(&pool);
@@ -39,6 +37,5 @@ pub async fn run(Args { deciding, filters }: Args, settings: &Settings) -> Resul
     }
     drop(bar);
     let tally = replay.finish();
-    terminal::show(deciding.json, &tally, || report::print(&tally))?;
-    Ok(ExitCode::SUCCESS)
+    terminal::show(deciding.json, &tally, || report::print(&tally))
 }

@@ -1,16 +1,14 @@
 //! What an import did or would do, printed a batch at a time.
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use strum::{EnumCount, VariantArray};
 
 use crate::{
-    cli::terminal::{Table, or_dash, say},
+    cli::terminal::{self, Table, or_dash, say},
     domain::Id,
     ops::stock_file::Count,
 };
@@ -49,7 +47,7 @@ impl Report {
         Self { dry_run, json, totals: [0; Verdict::COUNT], notable: 0 }
     }
 
-    pub fn add<'a>(&mut self, batch: impl Iterator<Item = (&'a Count, (Verdict, Option<i64>))>) -> io::Result<()> {
+    pub fn add<'a>(&mut self, batch: impl Iterator<Item = (&'a Count, (Verdict, Option<i64>))>) -> Result<()> {
         let mut table = Table::new(&[">row", "sku", "location", ">in stockd", ">in file", "outcome"]);
         for (Count { row, item, on_hand }, (verdict, before)) in batch {
             self.totals[verdict as usize] += 1;
@@ -79,23 +77,19 @@ impl Report {
         }
     }
 
-    pub fn finish(self, id: &Id) -> io::Result<ExitCode> {
-        if self.json {
-            self.print_json(id)?;
-        } else {
-            self.print_summary(id)?;
-        }
-        Ok(if self.total(Verdict::Conflicting) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    pub fn finish(self, id: &Id) -> Result<()> {
+        if self.json { self.print_json(id) } else { self.print_summary(id) }?;
+        terminal::succeed_if(self.total(Verdict::Conflicting) == 0)
     }
 
-    fn print_json(&self, id: &Id) -> io::Result<()> {
+    fn print_json(&self, id: &Id) -> Result<()> {
         let start = if self.notable == 0 { r#"{"items":["# } else { "" };
         let totals: String =
             Verdict::VARIANTS.iter().map(|&verdict| format!(r#","{verdict}":{}"#, self.total(verdict))).collect();
         say!(r#"{start}],"id":{},"dry_run":{}{totals}}}"#, json!(id), self.dry_run)
     }
 
-    fn print_summary(&self, id: &Id) -> io::Result<()> {
+    fn print_summary(&self, id: &Id) -> Result<()> {
         let totals = Verdict::VARIANTS.iter().filter(|&&verdict| self.total(verdict) > 0);
         let totals: Vec<String> =
             totals.map(|&verdict| format!("{} {}", self.total(verdict), verdict.words())).collect();

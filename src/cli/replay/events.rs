@@ -1,11 +1,8 @@
 //! `stockd replay events`: a window of the input, or a file, through the engine again.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use serde::Serialize;
 
@@ -46,7 +43,7 @@ pub struct Args {
     deciding: Deciding,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     args.period.times()?;
     let named = args.offsets.iter().map(|range| range.partition.topic.as_str());
     for topic in named.chain(args.topics.iter().map(String::as_str)) {
@@ -59,10 +56,8 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
 }
 
-async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Settings) -> Result<ExitCode> {
-    if args.topics.len() > 1 {
-        return Err(Error::Setup("--file takes at most one --topic".into()).into());
-    }
+async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Settings) -> Result<()> {
+    ensure!(args.topics.len() <= 1, Error::Setup("--file takes at most one --topic".into()));
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = EventFile::open(path, decoder, args.topics.first().map(String::as_str)).with_context(unreadable)?;
     let pool = args.deciding.open(settings).await?;
@@ -74,16 +69,12 @@ async fn from_file(path: &Path, args: &Args, decoder: &Decoder, settings: &Setti
     drop(spinner);
 
     let tally = replay.finish();
-    if args.deciding.json {
-        terminal::json(&tally)?
-    } else {
-        report::print(&tally)?
-    }
+    terminal::show(args.deciding.json, &tally, || report::print(&tally))?;
     // A bad record on a topic is a dead letter already. A bad line is known only to whoever reads this.
-    Ok(if tally.invalid + tally.withheld == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    terminal::succeed_if(tally.invalid + tally.withheld == 0)
 }
 
-async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Result<ExitCode> {
+async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Result<()> {
     let (pool, log) = (args.deciding.open(settings).await?, Kafka::new(settings)?.log());
     let mut replay = args.deciding.start(&pool);
     let is_chosen = |topic: &&str| args.topics.is_empty() || args.topics.iter().any(|chosen| chosen == topic);
@@ -103,8 +94,8 @@ async fn from_topics(args: &Args, decoder: &Decoder, settings: &Settings) -> Res
         bar.inc(records.len() as u64);
     }
     drop(bar);
-    Report { tally: replay.finish(), window }.print(args.deciding.json)?;
-    Ok(ExitCode::SUCCESS)
+    let report = Report { tally: replay.finish(), window };
+    terminal::show(args.deciding.json, &report, || report.print())
 }
 
 #[derive(Serialize)]
@@ -116,10 +107,7 @@ struct Report {
 }
 
 impl Report {
-    fn print(&self, json: bool) -> std::io::Result<()> {
-        if json {
-            return terminal::json(self);
-        }
+    fn print(&self) -> Result<()> {
         report::print(&self.tally)?;
         let Window { left_to_workers, cut_by_retention, .. } = &self.window;
         if *left_to_workers > 0 {

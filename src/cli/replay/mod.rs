@@ -4,8 +4,6 @@ mod events;
 pub(super) mod report;
 mod results;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 
 use super::when::When;
@@ -24,7 +22,7 @@ pub enum Command {
     Results(results::Args),
 }
 
-pub async fn run(command: Command, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(command: Command, settings: &Settings) -> Result<()> {
     match command {
         Command::Events(args) => events::run(args, settings).await,
         Command::Results(args) => results::run(args, settings).await,

@@ -1,13 +1,13 @@
 //! A replay's tally, for people.
 
-use std::io;
+use anyhow::Result;
 
 use crate::{
     cli::terminal::{Table, or_dash, say},
     ops::replay::{Example, Tally},
 };
 
-pub fn print(tally: &Tally) -> io::Result<()> {
+pub fn print(tally: &Tally) -> Result<()> {
     if tally.total() == 0 {
         return say!("There are no such events.");
     }
@@ -30,7 +30,7 @@ pub fn print(tally: &Tally) -> io::Result<()> {
     print_summary(tally)
 }
 
-fn print_summary(tally: &Tally) -> io::Result<()> {
+fn print_summary(tally: &Tally) -> Result<()> {
     let Tally { new, repeat, invalid, withheld, skipped, dead_letters_closed: closed, .. } = tally;
     let counts = format!("{new} new, {repeat} repeated, {invalid} invalid, {withheld} withheld, {skipped} skipped");
     if tally.executed {

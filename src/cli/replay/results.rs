@@ -1,6 +1,6 @@
 //! `stockd replay results`: published entries, sent again.
 
-use std::{collections::BTreeMap, io, ops::Range, process::ExitCode, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
@@ -52,7 +52,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let (from, to) = args.period.times()?;
     let topic = args.topic.as_ref().unwrap_or(&settings.topics.results);
     Topics::check_name(topic).map_err(|problem| Error::Setup(format!("--topic {problem}")))?;
@@ -87,8 +87,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         bar.set_position(seqs.start - first);
     }
     drop(bar);
-    terminal::show(args.json, &resend.report, || resend.report.print())?;
-    Ok(ExitCode::SUCCESS)
+    terminal::show(args.json, &resend.report, || resend.report.print())
 }
 
 /// The orders' entries, by `seq`.
@@ -181,7 +180,7 @@ impl Report {
         self.first = self.first.or(self.last);
     }
 
-    fn print(&self) -> io::Result<()> {
+    fn print(&self) -> Result<()> {
         let Self { results, topic, left_to_workers, .. } = self;
         if let Some((first, last)) = self.first.zip(self.last) {
             let mut table = Table::new(&["type", ">results"]);

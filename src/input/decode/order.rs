@@ -8,7 +8,7 @@ use serde_json::{json, value::RawValue};
 use super::{
     frame,
     picker::Found,
-    shape::Event,
+    shape::Unwrapped,
     value::{Value, optional, required},
 };
 use crate::{
@@ -51,11 +51,11 @@ impl OrderReader {
         })
     }
 
-    pub fn id(&self, event: &Event<'_>) -> Result<Id, Invalid> {
+    pub fn id(&self, event: &Unwrapped<'_>) -> Result<Id, Invalid> {
         self.required(&event.found, Field::OrderId, Value::id)
     }
 
-    pub fn read(&self, kind: EventType, event: &Event<'_>) -> Result<Action, Invalid> {
+    pub fn read(&self, kind: EventType, event: &Unwrapped<'_>) -> Result<Action, Invalid> {
         let id = self.id(event)?;
         let step = match kind {
             EventType::Created => self.created(event),
@@ -68,7 +68,7 @@ impl OrderReader {
         }
     }
 
-    fn created(&self, event: &Event<'_>) -> Result<Step, Invalid> {
+    fn created(&self, event: &Unwrapped<'_>) -> Result<Step, Invalid> {
         let found = &event.found;
         let cart = Cart {
             lines: self.lines(event)?,
@@ -94,7 +94,7 @@ impl OrderReader {
         Ok(if is_timeout { Step::Timeout } else { Step::Cancelled { restock } })
     }
 
-    fn lines(&self, event: &Event<'_>) -> Result<Vec<Line>, Invalid> {
+    fn lines(&self, event: &Unwrapped<'_>) -> Result<Vec<Line>, Invalid> {
         let lines = match event.found.get(Field::Items) {
             Some(Value::Json(json)) if json == event.json => self.only_line(event)?,
             Some(items) => self.listed_lines(event, items)?,
@@ -114,7 +114,7 @@ impl OrderReader {
     }
 
     /// The line of an order that has no list, but a SKU and a quantity of its own.
-    fn only_line(&self, event: &Event<'_>) -> Result<Vec<Line>, Invalid> {
+    fn only_line(&self, event: &Unwrapped<'_>) -> Result<Vec<Line>, Invalid> {
         let found = event.line(event.json)?;
         if found.get(Field::Sku).is_none() {
             let problem = format_args!("is missing, and the order has no {} of its own", self.labels[&Field::Sku]);
@@ -123,7 +123,7 @@ impl OrderReader {
         Ok(self.line(&found)?.into_iter().collect())
     }
 
-    fn listed_lines<'a>(&self, event: &Event<'a>, items: Value<'a>) -> Result<Vec<Line>, Invalid> {
+    fn listed_lines<'a>(&self, event: &Unwrapped<'a>, items: Value<'a>) -> Result<Vec<Line>, Invalid> {
         let json = items.list().map_err(|problem| problem.about(&self.labels[&Field::Items]))?;
         let listed: Vec<&RawValue> = serde_json::from_str(json).map_err(frame::malformed)?;
         if listed.is_empty() {

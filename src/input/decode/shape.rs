@@ -25,7 +25,7 @@ pub struct Shape {
 }
 
 /// An order event, out of its envelopes.
-pub struct Event<'a> {
+pub struct Unwrapped<'a> {
     pub json: &'a str,
     pub found: Found<'a>,
     line: &'a Picker,
@@ -81,7 +81,7 @@ impl Shape {
         &self,
         json: &str,
         outside: Found<'_>,
-        read: impl FnOnce(&Event<'_>) -> Result<T, Invalid>,
+        read: impl FnOnce(&Unwrapped<'_>) -> Result<T, Invalid>,
     ) -> Result<T, Invalid> {
         self.unwrap(json, outside, MAX_WRAPPINGS, read)
     }
@@ -91,7 +91,7 @@ impl Shape {
         json: &str,
         found: Found<'_>,
         wrappings: u8,
-        read: impl FnOnce(&Event<'_>) -> Result<T, Invalid>,
+        read: impl FnOnce(&Unwrapped<'_>) -> Result<T, Invalid>,
     ) -> Result<T, Invalid> {
         let envelope = self.envelope.as_ref().filter(|_| wrappings > 0);
         if let Some(inner) = envelope.and_then(|_| unquote(json)) {
@@ -112,13 +112,13 @@ impl Shape {
                 _ => {}
             }
         }
-        let mut event = Event { json, found, line: &self.line };
+        let mut event = Unwrapped { json, found, line: &self.line };
         self.event.pick(json, &mut event.found).map_err(frame::malformed)?;
         read(&event)
     }
 }
 
-impl<'a> Event<'a> {
+impl<'a> Unwrapped<'a> {
     /// The fields of one line of this event.
     pub fn line(&self, json: &'a str) -> Result<Found<'a>, Invalid> {
         let mut found = self.found;

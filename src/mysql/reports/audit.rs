@@ -9,7 +9,7 @@ use crate::{
     error::Result,
     mysql::{
         columns::Columns,
-        database::{Connection, SCAN_TIMEOUT},
+        database::Connection,
         facts::Fact,
         sql::{Fixed, sql},
         statuses::{self, Members},
@@ -37,8 +37,7 @@ impl Difference {
 impl Reports<'_> {
     /// Finds at most `limit` differences of each kind. Of a ledger that is not whole, it says only that.
     pub async fn audit(&self, limit: usize) -> Result<Vec<Difference>> {
-        let mut connection = self.database.connect().await?;
-        connection.timeout = SCAN_TIMEOUT;
+        let mut connection = self.database.connect_to_scan().await?;
         let found = self.audit_derived(&mut connection, limit).await?;
         // Last, or entries that are deleted meanwhile would pass for wrong levels.
         Ok(self.count_entries(&mut connection).await?.map_or(found, |count| vec![count]))

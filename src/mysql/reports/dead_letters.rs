@@ -48,18 +48,14 @@ impl<'a> Reports<'a> {
     }
 
     fn matching(&self, filter: &LetterFilter) -> Sql {
-        let codes: Vec<&str> = filter.codes.iter().map(<&str>::from).collect();
-        let conditions = [
-            (!filter.ids.is_empty()).then(|| sql!("id IN (?)", List(&filter.ids))),
-            (!codes.is_empty()).then(|| sql!("code IN (?)", List(&codes))),
-            (!filter.topics.is_empty()).then(|| sql!("source_topic IN (?)", List(&filter.topics))),
-            (!filter.orders.is_empty()).then(|| sql!("order_id IN (?)", List(&filter.orders))),
-            filter.cause.as_ref().map(|text| sql!("LOCATE(?, message) > 0", text)),
-            filter.from.map(|time| sql!("? >= ?", TIME, time)),
-            filter.before.map(|time| sql!("? < ?", TIME, time)),
-        ];
-        let first = sql!("pool_id = ? AND state = ?", self.pool, <&str>::from(filter.state));
-        conditions.into_iter().flatten().fold(first, |all, next| sql!("? AND ?", all, next))
+        sql!("pool_id = ? AND state = ?", self.pool, filter.state)
+            + sql!(" AND id IN (?)", List(&filter.ids))
+            + sql!(" AND code IN (?)", List(&filter.codes))
+            + sql!(" AND source_topic IN (?)", List(&filter.topics))
+            + sql!(" AND order_id IN (?)", List(&filter.orders))
+            + sql!(" AND LOCATE(?, message) > 0", List(filter.cause.as_slice()))
+            + sql!(" AND ? >= ?", TIME, List(filter.from.as_slice()))
+            + sql!(" AND ? < ?", TIME, List(filter.before.as_slice()))
     }
 
     /// The open dead letters of these records. Times tell apart those of a topic that was made anew.

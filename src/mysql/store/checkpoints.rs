@@ -1,8 +1,7 @@
-//! How far each partition has been handled.
+//! How far each partition has been handled, and in which log: see [`crate::input::loss`].
 
 use async_trait::async_trait;
 
-use super::landmarks;
 use crate::{
     domain::{Head, Landmark, Landmarks, Offsets, Timestamp, TopicIds},
     error::Result,
@@ -10,29 +9,43 @@ use crate::{
         Mysql,
         sql::{NOW, Sql, Value, sql},
     },
-    ports::{Ages, Checkpoints, Logs, SavedOffsets},
+    ports::{Ages, Checkpoints, LogIdentities, SavedOffsets},
 };
 
-pub fn add(statements: &mut Sql, pool: impl Value, starts: &Offsets) {
-    statements.push_rows(
+pub fn add(pool: impl Value, starts: &Offsets) -> Sql {
+    Sql::insert(
         "INSERT INTO stockd_positions (pool_id, topic, partition_no, start_offset, next_offset) VALUES ",
-        &Vec::from_iter(starts),
-        |row, (partition, offset)| {
-            row.add(&pool).add(&partition.topic).add(partition.number).add(offset).add(offset);
-        },
+        starts,
+        |row, (partition, offset)| row.add(&pool).add(&partition.topic).add(partition.number).add(offset).add(offset),
         "ON DUPLICATE KEY UPDATE pool_id = pool_id",
-    );
+    )
 }
 
-pub fn add_reads(statements: &mut Sql, pool: impl Value, ages: &Ages) {
-    statements.push_rows(
+pub fn add_reads(pool: impl Value, ages: &Ages) -> Sql {
+    Sql::insert(
         "INSERT INTO stockd_reads (pool_id, topic, partition_no, read_ms) VALUES ",
-        &Vec::from_iter(ages),
-        |row, (partition, age)| {
-            row.add(&pool).add(&partition.topic).add(partition.number).add(sql!("? - ?", NOW, age));
-        },
+        ages,
+        |row, (partition, age)| row.add(&pool).add(&partition.topic).add(partition.number).add(sql!("? - ?", NOW, age)),
         "AS noted ON DUPLICATE KEY UPDATE read_ms = GREATEST(stockd_reads.read_ms, noted.read_ms)",
-    );
+    )
+}
+
+fn add_landmarks(pool: u32, landmarks: &Landmarks) -> Sql {
+    Sql::insert(
+        "INSERT INTO stockd_landmarks (pool_id, topic, partition_no, record_offset, record_digest) VALUES ",
+        landmarks,
+        |row, (at, landmark)| row.add(pool).add(&at.topic).add(at.number).add(landmark.offset).add(landmark.digest),
+        "AS new ON DUPLICATE KEY UPDATE record_offset = new.record_offset, record_digest = new.record_digest",
+    )
+}
+
+fn add_topic_ids(pool: u32, ids: &TopicIds) -> Sql {
+    Sql::insert(
+        "INSERT INTO stockd_landmarks (pool_id, topic, partition_no, topic_id) VALUES ",
+        ids,
+        |row, (partition, id)| row.add(pool).add(&partition.topic).add(partition.number).add(id),
+        "AS new ON DUPLICATE KEY UPDATE topic_id = new.topic_id",
+    )
 }
 
 /// Moves each of the partitions to `to(next_offset, offset)`, if `condition` holds.
@@ -77,9 +90,7 @@ impl Checkpoints for Mysql {
     }
 
     async fn note_unread_for(&self, ages: &Ages) -> Result<()> {
-        let mut statements = Sql::default();
-        add_reads(&mut statements, self.pool, ages);
-        self.database.run(statements).await.map(drop)
+        self.database.run(add_reads(self.pool, ages)).await.map(drop)
     }
 
     async fn start_time(&self) -> Result<Option<Timestamp>> {
@@ -89,34 +100,28 @@ impl Checkpoints for Mysql {
     }
 
     async fn add_partitions(&self, starts: &Offsets) -> Result<()> {
-        let mut statements = Sql::default();
-        add(&mut statements, self.pool, starts);
-        self.database.run(statements).await.map(drop)
+        self.database.run(add(self.pool, starts)).await.map(drop)
     }
 
     async fn advance(&self, offsets: &Offsets, new: &Landmarks, covered_by: Head) -> Result<()> {
-        let mut statements = sql!("BEGIN;");
-        landmarks::add(&mut statements, self.pool, new);
         // A leader that was frozen all through a `recover` must not undo it.
         let unrecovered = "EXISTS (SELECT 1 FROM stockd_pools WHERE id = ? AND identity = ?) AND ?";
-        let condition = sql!(unrecovered, self.pool, self.identity, self.holds_condition(covered_by));
+        let condition = sql!(unrecovered, self.pool, self.identity, self.containing(covered_by));
         let update = update(self.pool, offsets, "GREATEST(next_offset, ?)", condition);
-        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
+        self.database.run(sql!("BEGIN; ? ?; COMMIT", add_landmarks(self.pool, new), update)).await.map(drop)
     }
 
     async fn note_verified(&self, ends: &Offsets, ids: &TopicIds, covered_by: Head) -> Result<()> {
-        let mut statements = sql!("BEGIN;");
-        landmarks::add_topic_ids(&mut statements, self.pool, ids);
-        let update = update(self.pool, ends, "?", self.holds_condition(covered_by));
-        self.database.run(sql!("? ?; COMMIT", statements, update)).await.map(drop)
+        let update = update(self.pool, ends, "?", self.containing(covered_by));
+        self.database.run(sql!("BEGIN; ? ?; COMMIT", add_topic_ids(self.pool, ids), update)).await.map(drop)
     }
 
-    async fn logs(&self) -> Result<Logs> {
+    async fn logs(&self) -> Result<LogIdentities> {
         let query = "SELECT topic, partition_no, topic_id, record_offset, record_digest FROM stockd_landmarks WHERE pool_id = ?";
         let rows = self
             .database
             .rows(sql!(query, self.pool), |row| Some((row.partition()?, row.hash(), row.parsed()?, row.hash())));
-        let mut logs = Logs::default();
+        let mut logs = LogIdentities::default();
         for (partition, topic_id, offset, digest) in rows.await? {
             logs.landmarks.extend(digest.map(|digest| (partition.clone(), Landmark { offset, digest })));
             logs.topic_ids.insert(partition, topic_id);
@@ -125,9 +130,6 @@ impl Checkpoints for Mysql {
     }
 
     async fn note_logs(&self, ids: &TopicIds, landmarks: &Landmarks) -> Result<()> {
-        let mut statements = Sql::default();
-        landmarks::add_topic_ids(&mut statements, self.pool, ids);
-        landmarks::add(&mut statements, self.pool, landmarks);
-        self.database.run(statements).await.map(drop)
+        self.database.run(add_topic_ids(self.pool, ids) + add_landmarks(self.pool, landmarks)).await.map(drop)
     }
 }

@@ -29,7 +29,7 @@ impl Coordination for Mysql {
         vacant: Duration,
         published: Option<Head>,
     ) -> Result<Option<u64>> {
-        let published = published.map_or(sql!("0"), |head| sql!("IF(?, ?, 0)", self.holds_condition(head), head.seq));
+        let published = published.map_or(sql!("0"), |head| sql!("IF(?, ?, 0)", self.containing(head), head.seq));
         let statements = sql!(
             "UPDATE stockd_progress \
              SET turn_holder = ?, turn_until_ms = ? + ?, published_seq = GREATEST(published_seq, ?) \
@@ -102,12 +102,11 @@ impl Coordination for Mysql {
     }
 
     async fn report_troubles(&self, troubles: &[Trouble], length: Duration) -> Result<()> {
-        let mut statements = Sql::default();
-        statements.push_rows(
+        let statements = Sql::insert(
             "INSERT INTO stockd_troubles (pool_id, subject, kind, cause, until_ms) VALUES ",
             troubles,
             |row, Trouble { kind, subject, cause }| {
-                row.add(self.pool).add(subject).add(<&str>::from(kind)).add(cause).add(sql!("? + ?", NOW, length));
+                row.add(self.pool).add(subject).add(kind).add(cause).add(sql!("? + ?", NOW, length))
             },
             "AS new ON DUPLICATE KEY UPDATE kind = new.kind, cause = new.cause, until_ms = new.until_ms",
         );

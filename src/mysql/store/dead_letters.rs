@@ -20,19 +20,17 @@ use crate::{
 impl DeadLetters for Mysql {
     async fn add_dead_letters(&self, letters: &[DeadLetter]) -> Result<()> {
         let mut locked = self.begin(None).await?;
-        let new = locked.without_known_undated(letters).await?;
-        let mut statements = Sql::default();
-        statements.push_rows(
+        let mut statements = Sql::insert(
             "INSERT INTO stockd_dead_letters (pool_id, recorded_ms, code, message, order_id, source_topic, \
              source_partition, source_offset, source_ms, truncated, record_key, record_value, record_headers) VALUES ",
-            &new,
+            locked.without_known_undated(letters).await?,
             |row, DeadLetter { record, cause, truncated }| {
                 let source = &record.source;
                 let headers: Vec<_> = record.headers.iter().map(|header| (&header.name, &header.value)).collect();
-                row.add(self.pool).add(NOW).add(<&str>::from(cause.code)).add(&cause.message).add(&cause.order_id);
+                row.add(self.pool).add(NOW).add(cause.code).add(&cause.message).add(&cause.order_id);
                 row.add(&source.topic).add(source.partition).add(source.offset).add(source.timestamp).add(truncated);
                 row.add(record.key.as_deref()).add(record.value.as_deref());
-                row.add(serde_json::to_string(&headers).expect("text and numbers always serialise"));
+                row.add(serde_json::to_string(&headers).expect("text and numbers always serialise"))
             },
             "ON DUPLICATE KEY UPDATE id = id",
         );
@@ -74,7 +72,6 @@ impl DeadLetters for Mysql {
             self.pool,
             List(topics)
         );
-        let query = if topics.is_empty() { Sql::default() } else { query };
         let pages = LetterPages::find(&self.database, query, RECORD).await?;
         let count = pages.remaining();
         Ok((stream::try_unfold(pages, async |mut pages| Ok(pages.next().await?.zip(Some(pages)))).boxed(), count))

@@ -35,14 +35,11 @@ impl Ledger for Mysql {
         Ok(Box::new(self.begin(seen).await?))
     }
 
-    async fn holds(&self, head: Head) -> Result<bool> {
-        self.database.row(sql!("SELECT ?", self.holds_condition(head)), |row| Some(row.flag())).await
+    async fn contains(&self, head: Head) -> Result<bool> {
+        self.database.row(sql!("SELECT ?", self.containing(head)), |row| Some(row.flag())).await
     }
 
     async fn lacking(&self, heads: &[Head]) -> Result<Vec<Head>> {
-        if heads.is_empty() {
-            return Ok(Vec::new());
-        }
         let seqs: Vec<u64> = heads.iter().map(|head| head.seq).collect();
         let query = "SELECT seq, hash FROM stockd_entries FORCE INDEX (PRIMARY) WHERE pool_id = ? AND seq IN (?)";
         let held = self.database.rows(sql!(query, self.pool, List(&seqs)), |row| row.head()).await?;
@@ -98,13 +95,12 @@ impl Ledger for Mysql {
     }
 
     async fn switch(&self, mode: Mode) -> Result<bool> {
-        let mode: &str = mode.into();
         let switch = "UPDATE stockd_pools SET mode = ?, epoch = epoch + 1 WHERE id = ? AND mode <> ? AND NOT pinned";
         Ok(self.database.run(sql!(switch, mode, self.pool, mode)).await? > 0)
     }
 
     async fn pin(&self, mode: Option<Mode>) -> Result<()> {
-        let update = match mode.map(<&str>::from) {
+        let update = match mode {
             Some(mode) => sql!("epoch = epoch + (mode <> ?), mode = ?, pinned = TRUE", mode, mode),
             None => sql!("pinned = FALSE"),
         };
@@ -132,7 +128,7 @@ impl Mysql {
              FROM stockd_pools WHERE id = ? ?",
             before,
             format::LAST_MIGRATION,
-            seen.map_or(sql!("TRUE"), |seen| self.holds_condition(seen)),
+            seen.map_or(sql!("TRUE"), |seen| self.containing(seen)),
             NOW,
             self.pool,
             after
@@ -150,7 +146,7 @@ impl Mysql {
     }
 
     /// True while the ledger has that very hash at that `seq`.
-    pub(super) fn holds_condition(&self, head: Head) -> Sql {
+    pub(super) fn containing(&self, head: Head) -> Sql {
         match head.seq {
             0 => sql!("EXISTS (SELECT 1 FROM stockd_pools WHERE id = ? AND first_hash = ?)", self.pool, head.hash),
             seq => sql!(

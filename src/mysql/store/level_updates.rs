@@ -11,7 +11,6 @@ use crate::{
 const LEAST_ALIKE: usize = 12;
 const MOST_ALIKE: usize = 500;
 
-const INSERT: &str = "INSERT INTO stockd_levels (pool_id, sku, location, on_hand, reserved, sold, seq) VALUES ";
 const OR_ADD: &str = "AS moved ON DUPLICATE KEY UPDATE on_hand = stockd_levels.on_hand + moved.on_hand, \
     reserved = stockd_levels.reserved + moved.reserved, sold = stockd_levels.sold + moved.sold, seq = moved.seq";
 const OR_LEAVE: &str = "ON DUPLICATE KEY UPDATE pool_id = pool_id";
@@ -37,16 +36,13 @@ impl Locked<'_> {
             if group.len() < LEAST_ALIKE || group[0].deltas[1..] == [0, 0] {
                 rest.extend_from_slice(group);
             } else {
-                updates.append(update(pool, group));
+                updates = updates + update(pool, group);
                 updated.extend_from_slice(group);
             }
         }
 
-        let mut statements = upsert(pool, &rest);
-        if self.connection.run(updates).await? < updated.len() as u64 {
-            statements.append(insert(pool, &updated, OR_LEAVE));
-        }
-        Ok(statements)
+        let are_all_there = self.connection.run(updates).await? >= updated.len() as u64;
+        Ok(upsert(pool, &rest) + insert(pool, if are_all_there { &[] } else { &updated }, OR_LEAVE))
     }
 }
 
@@ -88,14 +84,12 @@ pub fn upsert(pool: u32, moves: &[LevelUpdate]) -> Sql {
 }
 
 fn insert(pool: u32, moves: &[LevelUpdate], if_there: &'static str) -> Sql {
-    let mut statements = Sql::default();
-    statements.push_rows(
-        INSERT,
+    Sql::insert(
+        "INSERT INTO stockd_levels (pool_id, sku, location, on_hand, reserved, sold, seq) VALUES ",
         moves,
         |row, LevelUpdate { item, deltas, seq }| {
-            row.add(pool).add(&item.sku).add(&item.location).add(List(deltas)).add(seq);
+            row.add(pool).add(&item.sku).add(&item.location).add(List(deltas)).add(seq)
         },
         if_there,
-    );
-    statements
+    )
 }

@@ -3,7 +3,6 @@
 pub(super) mod checkpoints;
 mod coordination;
 mod dead_letters;
-mod landmarks;
 mod ledger;
 mod level_updates;
 mod recall;

@@ -19,15 +19,9 @@ const MAX_BYTES: usize = 4 << 20;
 
 impl Mysql {
     pub(super) fn levels_query(&self, items: &[&Item]) -> Sql {
-        let mut query = Sql::default();
-        for items in items.chunks(1000) {
-            query.push(
-                "SELECT sku, location, on_hand, reserved, seq FROM stockd_levels FORCE INDEX (PRIMARY) \
-                 WHERE pool_id = ? AND (sku, location) IN (?);",
-                &[&self.pool, &List(items)],
-            );
-        }
-        query
+        let query = "SELECT sku, location, on_hand, reserved, seq FROM stockd_levels FORCE INDEX (PRIMARY) \
+                     WHERE pool_id = ? AND (sku, location) IN (?);";
+        items.chunks(1000).map(|items| sql!(query, self.pool, List(items))).collect()
     }
 
     pub(super) async fn recall_with(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Recalled> {
@@ -46,16 +40,8 @@ impl Mysql {
     async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
         let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
         let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
-        let mut queries = Sql::default();
-        if !orders.is_empty() {
-            queries.push(
-                "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?);",
-                &[&rows::COLUMNS, &self.pool, &List(&orders)],
-            );
-        }
-        if !changes.is_empty() {
-            queries.append(self.changes_query(&changes));
-        }
+        let query = "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?);";
+        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders)) + self.changes_query(&changes);
         let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
 
         entries.sort_unstable_by_key(|entry| entry.seq);

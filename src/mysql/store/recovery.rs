@@ -8,7 +8,6 @@ use crate::{
     mysql::{
         Mysql,
         columns::Columns,
-        database::SCAN_TIMEOUT,
         facts::Fact,
         sql::{List, sql},
     },
@@ -39,17 +38,13 @@ impl Recovery for Mysql {
     }
 
     async fn used_change_ids(&self, ids: &[&Id]) -> Result<HashSet<Id>> {
-        if ids.is_empty() {
-            return Ok(HashSet::default());
-        }
         let query =
             sql!("SELECT change_id FROM stockd_changes WHERE pool_id = ? AND change_id IN (?)", self.pool, List(ids));
         Ok(self.database.rows(query, |row| row.parsed()).await?.into_iter().collect())
     }
 
     async fn lost_with_lines(&self) -> Result<Vec<Hash>> {
-        let mut connection = self.database.connect().await?;
-        connection.timeout = SCAN_TIMEOUT;
+        let mut connection = self.database.connect_to_scan().await?;
         let query = "SELECT hash FROM stockd_entries e \
                      WHERE pool_id = ? AND order_id IS NULL AND ? = 'stock.lost' AND ? <> '[]'";
         connection.rows(sql!(query, self.pool, Fact::Type, Fact::Movements), |row| row.hash()).await

@@ -40,26 +40,19 @@ impl Mysql {
                 Difference::Count { .. } => {}
             }
         }
-        statements.append(level_updates::upsert(pool, &moves));
-        if !invented.is_empty() {
-            statements.push(
-                "DELETE FROM stockd_levels WHERE pool_id = ? AND (sku, location) IN (?) \
-                 AND (on_hand, reserved, sold) = (0, 0, 0);",
-                &[&pool, &List(&invented)],
-            );
-        }
-        blocks.into_iter().for_each(|block| statuses::remake(&mut statements, pool, block));
-        statuses::recount_holds(&mut statements, pool);
-        statements.push("UPDATE stockd_pools SET epoch = epoch + 1 WHERE id = ?; COMMIT", &[&pool]);
+        let delete = "DELETE FROM stockd_levels WHERE pool_id = ? AND (sku, location) IN (?) \
+                      AND (on_hand, reserved, sold) = (0, 0, 0);";
+        let statements = statements
+            + level_updates::upsert(pool, &moves)
+            + sql!(delete, pool, List(&invented))
+            + blocks.into_iter().map(|block| statuses::remake(pool, block)).collect()
+            + statuses::recount_holds(pool)
+            + sql!("UPDATE stockd_pools SET epoch = epoch + 1 WHERE id = ?; COMMIT", pool);
         locked.connection.finish(statements).await.map(|()| true)
     }
 
     /// Returns how many were not in that state already.
     pub async fn close_letters(&self, ids: &[u64], state: LetterState) -> Result<u64> {
-        if ids.is_empty() {
-            return Ok(0);
-        }
-        let state: &str = state.into();
         let update = "UPDATE stockd_dead_letters FORCE INDEX (PRIMARY) SET state = ? \
                       WHERE id IN (?) AND pool_id = ? AND state <> ?";
         self.database.run(sql!(update, state, List(ids), self.pool, state)).await
@@ -75,7 +68,7 @@ impl Mysql {
             statements.push(
                 "UPDATE stockd_dead_letters SET code = ?, message = ?, order_id = COALESCE(?, order_id) \
                  WHERE id = ? AND pool_id = ?;",
-                &[&<&str>::from(code), message, order_id, id, &self.pool],
+                &[code, message, order_id, id, &self.pool],
             );
         }
         self.database.run(sql!("? COMMIT", statements)).await.map(drop)

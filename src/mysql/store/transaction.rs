@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
-use super::{checkpoints, landmarks};
+use super::checkpoints;
 use crate::{
     domain::{Entry, Event, Hash, HashMap, Head, Item, Level, Offsets, Status},
     error::{Error, Result},
@@ -12,7 +12,7 @@ use crate::{
         Mysql,
         database::{Connection, LOCK_WAIT},
         rows,
-        sql::{Fixed, Sql, sql},
+        sql::{Fixed, List, Sql, sql},
         statuses,
     },
     ports::{Addition, PoolState, Recalled, Transaction},
@@ -67,22 +67,20 @@ impl Transaction for Locked<'_> {
     }
 
     async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()> {
-        let mut statements = Sql::default();
-        self.add_rows(&mut statements, entries);
+        let statements = self.add_rows(entries);
         self.connection.run(statements).await.map(drop)
     }
 
     async fn commit(mut self: Box<Self>, addition: &Addition) -> Result<()> {
         let entries = &addition.entries;
         let (pool, head) = (self.mysql.pool, entries.last().map_or(self.state.head, Entry::head));
-        let mut statements = self.move_levels(entries).await?;
-        statuses::update_lists(&mut statements, pool, addition);
-        self.add_rows(&mut statements, entries);
-        index_changes(&mut statements, pool, entries);
-        statements.push(
-            "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT",
-            &[&head.seq, &head.hash, &holds_gained(entries), &pool],
-        );
+        let end =
+            "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT";
+        let statements = self.move_levels(entries).await?
+            + statuses::update_lists(pool, addition)
+            + self.add_rows(entries)
+            + index_changes(pool, entries)
+            + sql!(end, head.seq, head.hash, holds_gained(entries), pool);
         self.connection.finish(statements).await
     }
 
@@ -92,11 +90,11 @@ impl Transaction for Locked<'_> {
 
     async fn resume(mut self: Box<Self>, offsets: &Offsets) -> Result<()> {
         let pool = self.mysql.pool;
-        let mut statements = Sql::default();
+        let forget = "DELETE FROM stockd_landmarks WHERE pool_id = ? AND (topic, partition_no) IN (?);";
         // A gap in an order's history may hide the end of its hold.
-        statuses::recount_holds(&mut statements, pool);
-        checkpoints::add(&mut statements, pool, offsets);
-        landmarks::forget(&mut statements, pool, &Vec::from_iter(offsets.keys()));
+        let mut statements = statuses::recount_holds(pool)
+            + checkpoints::add(pool, offsets)
+            + sql!(forget, pool, List(&Vec::from_iter(offsets.keys())));
         statements.push(
             "?; UPDATE stockd_positions SET start_offset = LEAST(start_offset, next_offset) WHERE pool_id = ?; \
              UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
@@ -109,10 +107,10 @@ impl Transaction for Locked<'_> {
 }
 
 impl Locked<'_> {
-    fn add_rows(&mut self, statements: &mut Sql, entries: &[Entry]) {
+    fn add_rows(&mut self, entries: &[Entry]) -> Sql {
         let new = &entries[entries.partition_point(|entry| entry.seq <= self.inserted)..];
-        statements.push_rows(rows::INSERT, new, |row, entry| rows::write(row.add(self.mysql.pool), entry), "");
         self.inserted += new.len() as u64;
+        Sql::insert(rows::INSERT, new, |row, entry| rows::write(row.add(self.mysql.pool), entry), "")
     }
 }
 
@@ -122,14 +120,8 @@ fn holds_gained(entries: &[Entry]) -> i64 {
     orders.map(|decided| held(Some(decided.status)) - held(decided.previous_status)).sum()
 }
 
-fn index_changes(statements: &mut Sql, pool: u32, entries: &[Entry]) {
+fn index_changes(pool: u32, entries: &[Entry]) -> Sql {
     let changes = entries.iter().filter_map(|entry| Some((&entry.decision.change()?.change.id, entry.seq)));
-    statements.push_rows(
-        "INSERT INTO stockd_changes (pool_id, change_id, seq) VALUES ",
-        &changes.collect::<Vec<_>>(),
-        |row, (id, seq)| {
-            row.add(pool).add(id).add(seq);
-        },
-        "",
-    );
+    let start = "INSERT INTO stockd_changes (pool_id, change_id, seq) VALUES ";
+    Sql::insert(start, changes, |row, (id, seq)| row.add(pool).add(id).add(seq), "")
 }

@@ -1,64 +1,54 @@
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
+use rangemap::RangeInclusiveSet;
 use serde::{Serialize, Serializer};
 
 /// A set of `seq` numbers, kept as runs. It is shown as `10-11, 15`, and in JSON as `[[10, 11], [15, 15]]`.
 #[derive(Clone, Debug, Default)]
-pub struct Seqs {
-    last_by_first: BTreeMap<u64, u64>,
-}
+pub struct Seqs(RangeInclusiveSet<u64>);
 
 impl Seqs {
     const RUNS_SHOWN: usize = 10;
 
     pub fn insert(&mut self, seq: u64) {
-        let before = self.run_at_or_before(seq);
-        if before.is_none_or(|(_, last)| last < seq) {
-            let first = before.filter(|(_, last)| last + 1 == seq).map_or(seq, |(first, _)| first);
-            let last = self.last_by_first.remove(&(seq + 1)).unwrap_or(seq);
-            self.last_by_first.insert(first, last);
-        }
+        self.0.insert(seq..=seq);
     }
 
     /// Takes out the first number above `after`.
     pub fn take_after(&mut self, after: u64) -> Option<u64> {
-        let around = self.run_at_or_before(after).filter(|(_, last)| *last > after);
-        let (first, last) = around.or(self.last_by_first.range(after + 1..).next().map(|(a, b)| (*a, *b)))?;
-        let seq = first.max(after + 1);
-        self.last_by_first.remove(&first);
-        self.last_by_first
-            .extend([(first, seq - 1), (seq + 1, last)].into_iter().filter(|(first, last)| first <= last));
+        let seq = *self.0.overlapping(after + 1..=u64::MAX).next()?.start().max(&(after + 1));
+        self.0.remove(seq..=seq);
         Some(seq)
     }
 
     pub fn first(&self) -> Option<u64> {
-        self.last_by_first.keys().next().copied()
+        self.0.first().map(|run| *run.start())
     }
 
     pub fn len(&self) -> u64 {
-        self.last_by_first.iter().map(|(first, last)| last - first + 1).sum()
+        self.runs().map(|(first, last)| last - first + 1).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.last_by_first.is_empty()
+        self.0.is_empty()
     }
 
-    fn run_at_or_before(&self, seq: u64) -> Option<(u64, u64)> {
-        self.last_by_first.range(..=seq).next_back().map(|(first, last)| (*first, *last))
+    fn runs(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.0.iter().map(|run| run.clone().into_inner())
     }
 }
 
 impl fmt::Display for Seqs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let run = |(first, last)| if first == last { format!("{first}") } else { format!("{first}-{last}") };
-        f.write_str(&self.last_by_first.iter().take(Self::RUNS_SHOWN).map(run).collect::<Vec<_>>().join(", "))?;
-        if self.last_by_first.len() > Self::RUNS_SHOWN { f.write_str(" and more; --json lists all") } else { Ok(()) }
+        f.write_str(&Vec::from_iter(self.runs().take(Self::RUNS_SHOWN).map(run)).join(", "))?;
+        if self.0.len() > Self::RUNS_SHOWN { f.write_str(" and more; --json lists all") } else { Ok(()) }
     }
 }
 
 impl Serialize for Seqs {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(&self.last_by_first)
+        serializer.collect_seq(self.runs())
     }
 }
 

@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Candidate, Origin};
 use crate::{
-    domain::{Code, Event, Invalid, Record, Source},
+    domain::{Code, Event, Invalid, Record},
     input::Decoder,
     ops::replay::Exported,
 };
@@ -29,13 +29,15 @@ pub struct EventFile<'a> {
     has_events: bool,
 }
 
+/// A file of events as UTF-8, also if a mark says that it is UTF-16, as PowerShell writes. `-` is standard input.
+pub fn open_text(path: &Path) -> io::Result<Box<dyn BufRead + Send>> {
+    let source: Box<dyn Read + Send> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    Ok(Box::new(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source))))
+}
+
 impl<'a> EventFile<'a> {
-    /// `-` is standard input.
     pub fn open(path: &Path, decoder: &'a Decoder, topic: Option<&'a str>) -> io::Result<Self> {
-        let source: Box<dyn Read + Send> =
-            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        Ok(Self { reader: Box::new(BufReader::new(text)), decoder, topic, line: 0, has_events: false })
+        Ok(Self { reader: open_text(path)?, decoder, topic, line: 0, has_events: false })
     }
 
     pub fn next_batch(&mut self) -> io::Result<Option<Vec<Candidate>>> {
@@ -70,13 +72,7 @@ impl<'a> EventFile<'a> {
         let (corrects, action) = match (Exported::read(line), self.topic) {
             (Some(Ok(record)), _) => (Some(record.source.clone()), self.decoder.decode(&record)),
             (Some(Err(damaged)), _) => (None, Err(damaged)),
-            (None, Some(topic)) => {
-                let source = Source { topic: topic.into(), partition: 0, offset: 0, timestamp: None };
-                (
-                    None,
-                    self.decoder.decode(&Record { source, key: None, value: Some(line.into()), headers: Vec::new() }),
-                )
-            }
+            (None, Some(topic)) => (None, self.decoder.decode(&Record::as_if_from(topic, line))),
             (None, None) => (None, self.decoder.decode_line(line)),
         };
         // The event has no source: no record in Kafka says what this line says.

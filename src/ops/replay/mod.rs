@@ -10,7 +10,7 @@ mod window;
 
 pub use causes::Causes;
 pub use exported::Exported;
-pub use file::EventFile;
+pub use file::{EventFile, open_text};
 pub use tally::{Example, Tally, Verdict};
 pub use window::{OffsetRange, Span, Window};
 
@@ -73,7 +73,7 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(pool: &'a Pool, execute: bool, allow_stock_set: bool) -> Self {
-        Self { pool, preview: (!execute).then(Preview::default), allow_stock_set, tally: Tally::new(execute) }
+        Self { pool, preview: (!execute).then(Preview::default), allow_stock_set, tally: Tally::default() }
     }
 
     pub async fn batch(&mut self, candidates: Vec<Candidate>) -> Result<()> {
@@ -101,7 +101,8 @@ impl<'a> Replay<'a> {
     }
 
     pub fn finish(self) -> Tally {
-        Tally { approximate: self.preview.is_some_and(|preview| preview.has_forgotten()), ..self.tally }
+        let executed = self.preview.is_none();
+        Tally { executed, approximate: self.preview.is_some_and(|preview| preview.has_forgotten), ..self.tally }
     }
 
     /// Each event's outcome and, in a preview, the type of its result.

@@ -47,10 +47,6 @@ pub struct Example {
 }
 
 impl Tally {
-    pub(super) fn new(executed: bool) -> Self {
-        Self { executed, ..Self::default() }
-    }
-
     pub fn total(&self) -> u64 {
         self.new + self.repeat + self.invalid + self.withheld + self.skipped
     }

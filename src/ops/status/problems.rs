@@ -116,7 +116,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
             )];
         }
     };
-    let piles = [
+    let queues = [
         waiting(
             backlog.overdue_holds,
             OVERDUE_SECONDS,
@@ -145,7 +145,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
         of_overheld(&backlog.overheld_items),
     ];
     let clash = |clash| attention("pool", format!("Pools clash: {clash}; {}.", Clash::FIX));
-    piles.into_iter().flatten().chain(backlog.clashes.iter().map(clash)).collect()
+    queues.into_iter().flatten().chain(backlog.clashes.iter().map(clash)).collect()
 }
 
 fn of_overheld(Overheld { count, worst }: &Overheld) -> Option<Problem> {

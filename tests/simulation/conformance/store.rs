@@ -68,7 +68,7 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     for (seen, is_held) in [(start, true), (entries[2].head(), true), (ELSEWHERE, false)] {
         let state = store.state(Some(seen)).await.unwrap();
         assert_eq!(
-            (state.head, state.is_intact, store.holds(seen).await.unwrap()),
+            (state.head, state.is_intact, store.contains(seen).await.unwrap()),
             (entries[4].head(), is_held, is_held)
         );
     }

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     domain::{Decision, Entry, Event, Hash, HashMap, Head, Id, Item, Level, Partition, Status, Timestamp},
     error::{Error, Result},
-    ports::{Addition, KeptLetter, Logs, Mode, PoolState, Recalled, SavedOffsets, Stop, Timer, Unsent},
+    ports::{Addition, KeptLetter, LogIdentities, Mode, PoolState, Recalled, SavedOffsets, Stop, Timer, Unsent},
 };
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub struct Tables {
     pub holds: BTreeMap<u64, (Id, Timestamp)>,
 
     pub checkpoints: SavedOffsets,
-    pub logs: Logs,
+    pub logs: LogIdentities,
     pub read_at: BTreeMap<Partition, Timestamp>,
 
     pub published: u64,

@@ -166,7 +166,7 @@ fn a_wrong_mapping_is_a_wrong_setting() {
         ("[input.fields]\nenvelope_body = '/id'", "`envelope_body`, expected one of"),
         ("[input.fields]\norder_id = 'data.id'", "input.fields.order_id: \"data.id\" is not a place"),
         ("[input.fields]\nsku = '/a~b'", "is not a place"),
-        ("[input.types]\nshipped = ['Sent']", "`shipped`, expected one of"),
+        ("[input.types]\nnonsense = ['Sent']", "`nonsense`, expected one of"),
         ("[input.types]\npaid = [1]", "input.types.paid: must be text"),
     ] {
         let message = Settings::parse(file, []).and_then(|settings| Decoder::new(&settings)).err().unwrap().to_string();

@@ -10,8 +10,8 @@ use crate::{
     domain::{DeadLetter, Hash, Head, Landmarks, Offsets, Timestamp, TopicIds},
     error::Result,
     ports::{
-        Ages, Checkpoints, Coordination, DeadLetters, KAFKA_UNSEEN, KeptLetter, Logs, Pages, SavedOffsets, Timer,
-        Trouble, Unsent,
+        Ages, Checkpoints, Coordination, DeadLetters, KAFKA_UNSEEN, KeptLetter, LogIdentities, Pages, SavedOffsets,
+        Timer, Trouble, Unsent,
     },
     settings::Settings,
 };
@@ -60,7 +60,7 @@ impl Checkpoints for MysqlClient {
         .await
     }
 
-    async fn logs(&self) -> Result<Logs> {
+    async fn logs(&self) -> Result<LogIdentities> {
         self.query(|tables, _| tables.logs.clone()).await
     }
 

@@ -60,7 +60,7 @@ impl Ledger for MysqlClient {
         Ok(Box::new(Locked { guard, state }))
     }
 
-    async fn holds(&self, head: Head) -> Result<bool> {
+    async fn contains(&self, head: Head) -> Result<bool> {
         self.query(|tables, _| tables.holds_entry(head)).await
     }
 
