@@ -148,6 +148,10 @@ impl<T: Value + ?Sized> Value for &T {
     fn write(&self, out: &mut String) {
         (**self).write(out);
     }
+
+    fn is_empty_list(&self) -> bool {
+        (**self).is_empty_list()
+    }
 }
 
 impl<T: Value> Value for Option<T> {
