@@ -91,9 +91,12 @@ impl<'a> CatchUp<'a> {
     async fn review(&mut self, has_old_orders: bool, earlier: Option<Ticket>) -> Result<()> {
         let worker = self.worker;
         let (engine, store, holds) = (&worker.engine, &worker.engine.store, &worker.settings.holds);
-        // Under the grace, the earlier batches made lapsed holds that only the ledger will show.
-        if let (Some(Review { protected: Some(_), .. }), Some(earlier)) = (self.review.take(), earlier) {
-            engine.commit(earlier).await?;
+        // Only the ledger shows holds, so the journal is committed first if it may have lapsed ones: those left by a
+        // worker that failed, which deciding nothing gives a ticket for, and those that were made under the grace.
+        match (self.review.take(), earlier) {
+            (_, None) => _ = engine.commit(engine.decide(&[], None).await?.ticket).await?,
+            (Some(Review { protected: Some(_), .. }), Some(earlier)) => _ = engine.commit(earlier).await?,
+            _ => {}
         }
         let may_have_lapsed = has_old_orders || store.has_holds_due(engine.clock().await? - holds.grace).await?;
         if !may_have_lapsed || store.timer().await?.paused_until.is_some() {

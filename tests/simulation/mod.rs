@@ -30,12 +30,12 @@ use strum::VariantArray;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Each once found a fault in stockd. A change to the simulation or the protocol gives a seed another run.
-const SEEDS_THAT_FAILED: &[u64] = &[37, 222];
+const SEEDS_THAT_FAILED: &[u64] = &[37, 123, 222, 226, 239, 309, 314];
 
 #[test]
 fn a_fixed_set_of_seeds_keeps_every_promise() {
     let mut totals = Totals::default();
-    for seed in (1..=6).chain(SEEDS_THAT_FAILED.iter().copied()) {
+    for seed in (1..=3).chain(SEEDS_THAT_FAILED.iter().copied()) {
         totals.add(run(seed).unwrap_or_else(|failure| panic!("{failure}")));
     }
     assert_eq!(Vec::from_iter(totals.faults.into_keys()), Fault::VARIANTS, "some kind of fault never struck");

@@ -1,7 +1,7 @@
 //! The sixth promise: what waited is decided in time order, lapsed holds refuse nobody, and the timer keeps off the
 //! holds that a dead letter or a pause protects.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
@@ -30,7 +30,7 @@ struct Judge<'a> {
     payers: HashSet<String>,
     /// When Kafka first acknowledged an order's invalid payment.
     garbled_at: HashMap<String, i64>,
-    holds: HashMap<&'a str, Hold<'a>>,
+    holds: BTreeMap<&'a str, Hold<'a>>,
     /// Of the records decided so far, the one with the latest timestamp.
     latest: Option<&'a Input>,
 }
@@ -52,7 +52,7 @@ impl<'a> Judge<'a> {
             }
         }
         let inputs = history.inputs.iter().map(|input| (&input.source, input)).collect();
-        Self { history, inputs, payers, garbled_at, holds: HashMap::new(), latest: None }
+        Self { history, inputs, payers, garbled_at, holds: BTreeMap::new(), latest: None }
     }
 
     fn see(&mut self, entry: &'a Entry) -> Result<()> {
@@ -104,15 +104,19 @@ impl<'a> Judge<'a> {
         let (decision, outage) = (&entry.decision, self.outage_of(input));
         let lacks_available = !decision.shortages.is_empty() && decision.previous_status != Some(Status::Reserved);
         let Some(outage) = outage.filter(|_| lacks_available) else { return Ok(()) };
+        let unpaid = self.holds.iter().filter(|(order, _)| !self.payers.contains(**order));
+        let lapsed = Vec::from_iter(unpaid.filter(|(_, hold)| hold.lapses_at + self.longest_grace() < outage.end));
         let lapsed_would_cover = |shortage: &Shortage| {
-            let unpaid = self.holds.iter().filter(|(order, _)| !self.payers.contains(**order));
-            let lapsed = unpaid.filter(|(_, hold)| hold.lapses_at + self.longest_grace() < outage.end);
-            let lines =
-                lapsed.flat_map(|(_, hold)| &hold.entry.decision.items).filter(|line| line.item == shortage.item);
-            shortage.available + lines.map(|line| line.quantity).sum::<i64>() >= shortage.requested
+            let lines = lapsed.iter().flat_map(|(_, hold)| &hold.entry.decision.items);
+            let units = lines.filter(|line| line.item == shortage.item).map(|line| line.quantity);
+            shortage.available + units.sum::<i64>() >= shortage.requested
         };
-        let source = &input.source;
-        ensure!(!decision.shortages.iter().all(lapsed_would_cover), "{source} was refused units that lapsed holds had");
+        ensure!(
+            !decision.shortages.iter().all(lapsed_would_cover),
+            "{} was refused units that lapsed holds had: those of {}",
+            input.source,
+            Vec::from_iter(lapsed.iter().map(|(order, _)| **order)).join(" ")
+        );
         Ok(())
     }
 
