@@ -15,6 +15,8 @@ use crate::{
 pub const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Holds that are kept are found anew by every sweep, so a sweep is followed by this many times its search in rest.
 const REST_FACTOR: u32 = 5;
+/// A search also takes long if the worker or MySQL stalls in it.
+const LONGEST_REST: Duration = Duration::from_secs(10);
 
 /// Holds that were due at `now` may end once the order topics have been handled up to `ends`.
 pub struct Watermark {
@@ -119,6 +121,6 @@ impl Sweep {
 
     /// How long until the next sweep.
     pub fn rest(&self) -> Duration {
-        LOOK_EVERY.max(self.search * REST_FACTOR)
+        (self.search * REST_FACTOR).clamp(LOOK_EVERY, LONGEST_REST)
     }
 }
