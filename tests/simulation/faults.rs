@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     load::HOT_SKU,
+    process::LONGEST_DELAY,
     shop::Shop,
     verdict,
     world::{Disruption, Link},
@@ -63,6 +64,7 @@ impl Fault {
                     Self::WorkerFrozen => {
                         let length = length(shop);
                         world.note(format_args!("FAULT process {id} is frozen for {length:?}"));
+                        note_stall(shop, length);
                         victim.process.freeze_for(length);
                         sleep(length).await;
                     }
@@ -156,7 +158,13 @@ async fn disrupt(shop: &Shop, process: Option<usize>, server: Server, link: Link
     let whom = process.map_or("all".into(), |id| format!("process {id}"));
     shop.world.note(format_args!("FAULT {server} is {link:?} to {whom} for {length:?}"));
     shop.world.lock().disruptions.push(Disruption { process, server, link, until: Instant::now() + length });
+    note_stall(shop, length + if link == Link::Late { LONGEST_DELAY } else { Duration::ZERO });
     sleep(length).await;
+}
+
+fn note_stall(shop: &Shop, length: Duration) {
+    let (until, mut staff) = (shop.world.now() + length, shop.staff());
+    staff.stalled_until = staff.stalled_until.max(until.0);
 }
 
 fn empty_redis(shop: &Shop) {
@@ -227,6 +235,8 @@ async fn pause_timer(shop: &Shop) -> Result<bool> {
     shop.world.note("FAULT the timer is paused");
     let start = shop.world.now().0;
     linger(shop, 500..3_000).await;
+    // A timeout that was on its way cannot be called back, however long it is held up.
+    let start = start.max(shop.staff().stalled_until);
     shop.staff().pauses.push(start + shop.skew_ms..shop.world.now().0 - shop.skew_ms);
     shop.world.note("the timer is resumed");
     pause(Duration::ZERO).await.map(|_| true)

@@ -20,6 +20,8 @@ use crate::{
 };
 
 const RESEND_EVERY: Duration = Duration::from_millis(20);
+/// Of a request or a reply on a link that is late.
+pub const LONGEST_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Process {
@@ -88,7 +90,7 @@ impl Process {
 
     async fn travel(&self, server: Server, deadline: Instant) -> Result<()> {
         let latency = self.world.lock().latency;
-        let longest = if self.link(server) == Some(Link::Late) { 3_000 } else { latency };
+        let longest = if self.link(server) == Some(Link::Late) { LONGEST_DELAY.as_millis() as u64 } else { latency };
         match self.world.millis(0..longest + 1) {
             Duration::ZERO => tokio::task::yield_now().await,
             delay => sleep_until(deadline.min(Instant::now() + delay)).await,

@@ -45,6 +45,8 @@ pub struct Staff {
     pub innocent_from: usize,
     pub outages: Vec<Range<i64>>,
     pub pauses: Vec<Range<i64>>,
+    /// Until then, some fault may be holding up a worker's request.
+    pub stalled_until: i64,
     /// The stock changes that a command has reported as made.
     pub changes_made: Vec<Id>,
 }
