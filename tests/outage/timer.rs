@@ -47,6 +47,22 @@ fn a_dead_letter_keeps_a_hold_only_for_its_grace() {
 }
 
 #[test]
+fn a_repeat_that_waited_does_not_shorten_that_grace() {
+    let mut shop = Shop::on(Pool::new("letter-repeat").with("holds.dead_letter_grace", "5s"));
+    shop.stock("TEA", 1);
+    shop.decide_and_go_down([garbled("A"), brief("A").with("hold_seconds", 6)]);
+    shop.send([brief("A")]);
+    let sent = now();
+    wait_until("the grace to end, if counted from the repeat", || now() > sent + 5_000);
+    outlast_brief_holds();
+
+    let _workers = shop.start();
+    shop.wait_for_status("A", "expired");
+    let deadline = millis(&shop.result("A", "reserved")["expires_at"]);
+    assert!(millis(&shop.result("A", "expired")["decided_at"]) > deadline + 5_000);
+}
+
+#[test]
 fn many_kept_holds_do_not_hide_one_that_is_due() {
     let mut shop = Shop::on(Pool::new("letter-many"));
     shop.stock("TEA", 2_501);
