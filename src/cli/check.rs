@@ -58,7 +58,7 @@ pub fn run(args: Args, settings: &Settings) -> Result<()> {
         let decoded = args.decode(&decoder, sample);
         invalid += usize::from(decoded.is_err());
         let reading = Reading::of(line, &decoded);
-        if args.json { terminal::json(&reading)? } else { say!("{reading}")? }
+        terminal::show(args.json, &reading, || say!("{reading}"))?;
     }
     if !args.json {
         eprintln!("{} read, {invalid} invalid", samples.len());

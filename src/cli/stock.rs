@@ -115,9 +115,11 @@ async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) ->
     if stock.is_empty() {
         bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
     }
-    let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
-    for at in &stock {
-        table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
-    }
-    terminal::show(json, &stock, || table.print())
+    terminal::show(json, &stock, || {
+        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
+        for at in &stock {
+            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
+        }
+        table.print()
+    })
 }

@@ -101,7 +101,11 @@ impl Engine {
                 Reply::Done((head, outcomes)) => {
                     self.with_resident(epoch, |resident| {
                         for (item, level) in request.levels {
-                            _ = if level.is_some() { resident.insert(item) } else { resident.remove(&item) };
+                            if level.is_some() {
+                                resident.insert(item);
+                            } else {
+                                resident.remove(&item);
+                            }
                         }
                         resident.extend(events.iter().filter_map(|event| Some(event.change()?.item.clone())));
                     });

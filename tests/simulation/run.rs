@@ -41,7 +41,7 @@ pub struct Failure {
 }
 
 /// Puts what stockd logs into the trace.
-struct LogIdentities(World);
+struct Logs(World);
 
 pub fn run(seed: u64) -> Result<Totals, Failure> {
     fastrand::seed(seed);
@@ -50,7 +50,7 @@ pub fn run(seed: u64) -> Result<Totals, Failure> {
     let shop = Arc::new(Shop::new(Rng::with_seed(seed)));
     let world = shop.world.clone();
     let logs = tracing_subscriber::fmt().without_time().with_target(false).with_level(false).with_ansi(false);
-    let _logging = tracing::subscriber::set_default(logs.with_writer(move || LogIdentities(world.clone())).finish());
+    let _logging = tracing::subscriber::set_default(logs.with_writer(move || Logs(world.clone())).finish());
 
     let judged = catch_unwind(AssertUnwindSafe(|| {
         let mut totals = runtime.block_on(async {
@@ -136,7 +136,7 @@ impl fmt::Display for Failure {
     }
 }
 
-impl io::Write for LogIdentities {
+impl io::Write for Logs {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let process = self.0.lock().running;
         self.0.note(format_args!("process {process}: {}", String::from_utf8_lossy(line).trim()));

@@ -41,8 +41,11 @@ impl Locked<'_> {
             }
         }
 
-        let are_all_there = self.connection.run(updates).await? >= updated.len() as u64;
-        Ok(upsert(pool, &rest) + insert(pool, if are_all_there { &[] } else { &updated }, OR_LEAVE))
+        let statements = upsert(pool, &rest);
+        if self.connection.run(updates).await? < updated.len() as u64 {
+            return Ok(statements + insert(pool, &updated, OR_LEAVE));
+        }
+        Ok(statements)
     }
 }
 
