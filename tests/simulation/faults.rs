@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use tokio::time::{Instant, sleep};
 
 use super::{
+    checker::UNDER_WAY_MS,
     load::HOT_SKU,
     process::LONGEST_DELAY,
     shop::Shop,
@@ -158,13 +159,15 @@ async fn disrupt(shop: &Shop, process: Option<usize>, server: Server, link: Link
     let whom = process.map_or("all".into(), |id| format!("process {id}"));
     shop.world.note(format_args!("FAULT {server} is {link:?} to {whom} for {length:?}"));
     shop.world.lock().disruptions.push(Disruption { process, server, link, until: Instant::now() + length });
-    note_stall(shop, length + if link == Link::Late { LONGEST_DELAY } else { Duration::ZERO });
+    if server != Server::Kafka {
+        note_stall(shop, length + if link == Link::Late { LONGEST_DELAY } else { Duration::ZERO });
+    }
     sleep(length).await;
 }
 
 fn note_stall(shop: &Shop, length: Duration) {
-    let (until, mut staff) = (shop.world.now() + length, shop.staff());
-    staff.stalled_until = staff.stalled_until.max(until.0);
+    let now = shop.world.now();
+    shop.staff().stalls.push(now.0..(now + length).0);
 }
 
 fn empty_redis(shop: &Shop) {
@@ -233,10 +236,14 @@ async fn pause_timer(shop: &Shop) -> Result<bool> {
     let pause = |length| shop.insist(async move |engine, _| Ok(engine.store.pause_timer(length).await?));
     pause(Duration::from_hours(1)).await?;
     shop.world.note("FAULT the timer is paused");
-    let start = shop.world.now().0;
+    let mut start = shop.world.now().0;
     linger(shop, 500..3_000).await;
-    // A timeout that was on its way cannot be called back, however long it is held up.
-    let start = start.max(shop.staff().stalled_until);
+    // A timeout that was on its way cannot be called back, however long one stall after another holds it up.
+    for stall in &shop.staff().stalls {
+        if stall.start < start + UNDER_WAY_MS {
+            start = start.max(stall.end);
+        }
+    }
     shop.staff().pauses.push(start + shop.skew_ms..shop.world.now().0 - shop.skew_ms);
     shop.world.note("the timer is resumed");
     pause(Duration::ZERO).await.map(|_| true)

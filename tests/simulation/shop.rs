@@ -45,8 +45,8 @@ pub struct Staff {
     pub innocent_from: usize,
     pub outages: Vec<Range<i64>>,
     pub pauses: Vec<Range<i64>>,
-    /// Until then, some fault may be holding up a worker's request.
-    pub stalled_until: i64,
+    /// When some fault may have held up a worker's request to Redis or MySQL, in the order in which they began.
+    pub stalls: Vec<Range<i64>>,
     /// The stock changes that a command has reported as made.
     pub changes_made: Vec<Id>,
 }

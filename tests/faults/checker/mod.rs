@@ -17,6 +17,9 @@ use std::ops::Range;
 pub use entry::{Entry, Source};
 pub use tables::Tables;
 
+/// Holds that the timer had already chosen may still end this long into a pause.
+pub const UNDER_WAY_MS: i64 = 1_000;
+
 #[derive(Clone)]
 pub struct Input {
     pub source: Source,

@@ -9,12 +9,10 @@ use serde_json::Value;
 
 use super::entry::{Entry, Shortage, Source, Status};
 use super::event::Event;
-use super::{History, Input};
+use super::{History, Input, UNDER_WAY_MS};
 
 /// A live record is decided at once, so it may overtake one that reached Kafka this much earlier.
 const LIVE_MS: i64 = 500;
-/// Holds that the timer had already chosen may still end this long into a pause.
-const UNDER_WAY_MS: i64 = 1_000;
 
 struct Hold<'a> {
     entry: &'a Entry,
