@@ -29,8 +29,8 @@ use strum::VariantArray;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Each once found a fault in stockd or in the checker. A change to the simulation or the protocol gives a seed another run.
-const SEEDS_THAT_FAILED: &[u64] = &[37, 123, 222, 226, 239, 309, 314, 472, 1787];
+/// Each once found a bug in stockd or in the checker. A change to the simulation or the protocol gives a seed another run.
+const SEEDS_THAT_FAILED: &[u64] = &[37, 123, 222, 226, 239, 309, 314, 472, 1300, 1787, 1983];
 
 #[test]
 fn a_fixed_set_of_seeds_keeps_every_promise() {
