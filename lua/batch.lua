@@ -1,44 +1,44 @@
 -- batch: the working copy that the rules change. It reads from Redis first, and only collects what is to be written.
--- The formats are those of src/redis/codec.rs.
+-- The formats are those of src/redis/codec.
 
 local batch = {}
 
 local pack, parse = struct.pack, struct.unpack
 
-local EVENT = '<ssI4c0si8i8' -- kind, field, lines or request, details, a number, a time
+local EVENT = '<ssI4c0I4' -- kind, field, its lines, facts or request, and the length of the terms that follow
+local TERMS = '<ssi8i8i8' -- details, flags, a number, a serial number, a time
 local RECALLED = '<sI4c0' -- field, value
 -- An entry starts with its subject as it leaves it, and so serves as Redis's copy of that.
-local ORDER = '<i8sI4I4c0I4c0i8ss' -- seq, status, version, lines, positions, deadline, cart, payment
-local CHANGE = '<i8sI4c0' -- seq, 'change', request
-local ENTRY = 'ss' -- type, reason
-local ORDER_ENTRY = ORDER .. ENTRY .. 'sI4c0I4c0i8' -- previous status and positions, shortages, previous seq
-local CHANGE_ENTRY = CHANGE .. ENTRY .. 'i8i8' -- on_hand, delta
-local REQUEST = '<sBi8i8' -- item, whether it sets, amount, expected on_hand or -1
+local START = '<i8sI4c0' -- seq, and an order's status and lines, or 'change' and a request
+local ORDER = START .. 'I4i8sssi8i8i8I4c0I4c0' -- the fields of `read_order`
+-- Then type, reason and shortages; the seq, status, flags, lines and facts from before, of which the lines are left out
+-- if the byte before them is 0.
+local ORDER_ENTRY = ORDER .. 'ssI4c0' .. 'i8ssBI4c0I4c0'
+local CHANGE_ENTRY = START .. 'ssi8i8' -- type, reason, on_hand, delta
 local SIZES = '<I4I4I4' -- levels, outcomes, unread bytes; these follow, and then the entries
 local NO_TIME = -2 ^ 63
 
 -- Redis serves nobody else during a call. The caller cannot bound this itself: it may not know a paid order's size.
 local MAX_LINES, MAX_BYTES = 4000, 1000000
 
-local slot_of, on_hand, changed, list_of = levels.slot_of, levels.on_hand, levels.changed, lines.list_of
-local recalled, entries, entry_fields, writes, entry_count = {}, {}, {}, {}, 0
-local seq
+local slot_of, list_of = levels.slot_of, lines.list_of
+local recalled, entries, entry_fields, writes, entry_count, entry_bytes = {}, {}, {}, {}, 0, 0
+local seq, packed_events
 
--- The events are in plain lists, as a table for each is costly. This one shows each in its turn.
-local kinds, fields, bytes, details, numbers, times, subjects = {}, {}, {}, {}, {}, {}, {}
-local current = {}
+-- The events are in plain lists, as a table for each is costly. So is the latest entry of each one's subject.
+local kinds, fields, bytes, terms_at, latest = {}, {}, {}, {}, {}
+-- These show each event in its turn, and its order: as the rule changes it, and as it was.
+local event, order, before = {}, {}, {}
+batch.event, batch.order, batch.before = event, order, before
 
-local function read_order(packed)
-  local last, status, version, items, positions, deadline, cart, payment = 0, '', 0, '', '', 0, '', ''
-  if packed then last, status, version, items, positions, deadline, cart, payment = parse(ORDER, packed) end
-  return {
-    seq = last, status = status, version = version,
-    lines = items, positions = positions, deadline = deadline, cart = cart, payment = payment,
-  }
+local function read_order(into, ...)
+  into.seq, into.status, into.lines, into.version, into.deadline, into.cart, into.payment, into.flags,
+    into.revision, into.last_revision, into.tracked_since, into.facts, into.receipts = ...
 end
 
-local function read_change(packed)
-  return { request = packed and select(3, parse(CHANGE, packed)) }
+local function show_order(...)
+  read_order(order, ...)
+  read_order(before, ...)
 end
 
 local function read_recalled(packed)
@@ -53,41 +53,34 @@ end
 
 -- Returns how many of the events fit in one call. Those have their order or earlier change: Redis's copy, or else the
 -- recalled one.
-function batch.open(head_seq, packed_events, packed_recalled)
-  seq = head_seq
+function batch.open(head_seq, events, packed_recalled)
+  seq, packed_events = head_seq, events
   read_recalled(packed_recalled)
   local n, at = 0, 1
-  while at <= #packed_events do
+  while at <= #events do
+    local length
     n = n + 1
-    kinds[n], fields[n], bytes[n], details[n], numbers[n], times[n], at = parse(EVENT, packed_events, at)
+    kinds[n], fields[n], bytes[n], length, at = parse(EVENT, events, at)
+    terms_at[n], at = at, at + length
   end
 
-  local copies, known, line_count, byte_count, longest = store.get_all(fields), {}, 0, 0, 0
+  local copies, line_count, byte_count, longest = store.get_all(fields), 0, 0, 0
   for index = 1, n do
     if line_count > MAX_LINES or byte_count > MAX_BYTES then return index - 1 end
-    local field = fields[index]
-    local packed, subject = copies[index] or recalled[field], known[field]
-    if kinds[index] == 'change' then
-      subject = subject or read_change(packed)
+    local kind, field = kinds[index], fields[index]
+    local packed = copies[index] or recalled[field]
+    if kind == 'change' then
       slot_of((parse('s', bytes[index])))
     else
-      subject = subject or read_order(packed)
-      local size = (#list_of(subject.lines) + #list_of(bytes[index])) / 2
+      local size = packed and #list_of((select(3, parse(START, packed)))) / 3 or 0
+      if kind == 'created' or kind == 'amended' then size = size + #list_of(bytes[index]) / 3 end
       if size > longest then longest = size end
       -- An order with no lines may have those of an earlier event by the time that this one is decided.
       line_count, byte_count = line_count + (size > 0 and size or longest), byte_count + (packed and #packed or 0)
     end
-    subjects[index], known[field] = subject, subject
+    latest[field] = packed
   end
   return n
-end
-
--- Returns an event's order or earlier change, and the event, which is good until the next call.
-function batch.event(index)
-  current.kind, current.field, current.bytes = kinds[index], fields[index], bytes[index]
-  current.details, current.number = details[index], numbers[index]
-  current.time = times[index] ~= NO_TIME and times[index]
-  return subjects[index], current
 end
 
 -- Reads every level that the events may touch. Returns the items that nobody supplied.
@@ -95,39 +88,61 @@ function batch.read_levels()
   return levels.read(recalled)
 end
 
-local function add_entry(field, entry)
-  entry_count = entry_count + 1
-  entries[entry_count], entry_fields[entry_count] = entry, field
+-- Shows the event, with its order or, as `earlier`, the request that first had its id. Returns its kind.
+function batch.show(index)
+  local kind, field = kinds[index], fields[index]
+  local packed = latest[field]
+  event.field, event.bytes = field, bytes[index]
+  event.details, event.flags, event.number, event.serial, event.time = parse(TERMS, packed_events, terms_at[index])
+  if event.time == NO_TIME then event.time = false end
+  if kind == 'change' then
+    event.earlier = packed and select(3, parse(START, packed))
+  elseif packed then
+    show_order(parse(ORDER, packed))
+  else
+    show_order(0, 'noted', '', 0, 0, '', '', '', 0, 0, 0, '', '')
+  end
+  return kind
+end
+
+-- An order's facts can grow within a call.
+function batch.is_full()
+  return entry_bytes > MAX_BYTES
+end
+
+local function add_entry(entry)
+  local field = event.field
+  entry_count, entry_bytes = entry_count + 1, entry_bytes + #entry
+  entries[entry_count], entry_fields[entry_count], latest[field] = entry, field, entry
   writes[2 * entry_count - 1] = field
   writes[2 * entry_count] = entry
   return 'entry'
 end
 
--- Applies a ruling of rules.lua to the order, and records the entry. Only a reserved order keeps its deadline.
-function batch.record_order(order, event, ruling, reason, shortages)
-  local last, previous, from = order.seq, order.status, order.positions
-  local status, to = ruling.status or previous, lines.move(order, ruling.place)
+-- Records the order as its rule has left it, and moves the levels to match.
+function batch.record_order(entry_type, reason, shortages)
   seq, shortages = seq + 1, shortages or ''
-  order.seq, order.status, order.version, order.positions = seq, status, order.version + 1, to
-  if status ~= 'reserved' then order.deadline = 0 end
-  return add_entry(event.field, pack(ORDER_ENTRY,
-    seq, status, order.version, #order.lines, order.lines, #to, to, order.deadline, order.cart, order.payment,
-    ruling.type, reason or '', previous, #from, from, #shortages, shortages, last))
-end
-
--- Returns a stock change's slot, whether it sets rather than adjusts, its amount, and the on_hand that it expects.
-function batch.request_of(event)
-  local item, sets, amount, expected = parse(REQUEST, event.bytes)
-  return slot_of(item), sets == 1, amount, expected >= 0 and expected
+  order.seq = seq
+  positions.move(before, order)
+  local has_other_lines = before.lines ~= order.lines
+  local old_lines = has_other_lines and before.lines or ''
+  return add_entry(pack(ORDER_ENTRY,
+    seq, order.status, #order.lines, order.lines, order.version + 1, order.deadline, order.cart, order.payment,
+    order.flags, order.revision, order.last_revision, order.tracked_since,
+    #order.facts, order.facts, #order.receipts, order.receipts,
+    entry_type, reason or '', #shortages, shortages,
+    before.seq, before.status, before.flags, has_other_lines and 1 or 0, #old_lines, old_lines,
+    #before.facts, before.facts))
 end
 
 -- Records a stock change, and makes `count` its item's on_hand unless it is refused.
-function batch.record_change(earlier, event, entry_type, slot, count, refusal)
-  local before, request = on_hand[slot], event.bytes
-  if not refusal then on_hand[slot], changed[slot] = count, true end
-  earlier.request, seq = request, seq + 1
-  return add_entry(event.field, pack(CHANGE_ENTRY,
-    seq, 'change', #request, request, entry_type, refusal or '', on_hand[slot], on_hand[slot] - before))
+function batch.record_change(slot, count, refusal)
+  local on_hand, request = levels.on_hand, event.bytes
+  local was, entry_type = on_hand[slot], refusal and 'stock.change_refused' or 'stock.changed'
+  seq = seq + 1
+  if not refusal then on_hand[slot], levels.changed[slot], levels.shelf_seq[slot] = count, true, seq end
+  return add_entry(pack(CHANGE_ENTRY,
+    seq, 'change', #request, request, entry_type, refusal or '', on_hand[slot], on_hand[slot] - was))
 end
 
 -- Returns field, value, field, value… to write; the order or change of each entry; and the journal record. That is

@@ -1,25 +1,33 @@
--- change: stock.set and stock.adjusted. Each id takes effect once.
--- Expects  equal requests to have equal bytes; the number 1 for a change that must leave an existing item alone
+-- change: stock.set, stock.adjusted and stock.counted, as in src/domain/rules/change.rs. Each id takes effect once.
+-- Expects  equal requests to have equal bytes. A dated count has as_of as its time, and says what had moved the shelf
+--          since then, up to the entry that is its serial number: its number of units, and the flag IS_RESET
 -- Changes  the batch's working copy; only the driver writes to Redis
--- Returns  'entry' (changed or refused), 'repeat', 'other_change' or 'exists'
+-- Returns  'entry' (changed or refused), 'repeat', 'other_change' or 'exists'; nothing if the shelf has moved again
 
-local MAX_ON_HAND = 1e15
+local REQUEST = '<sBi8i8' -- item, kind, amount, expected on_hand or -1; a count's as_of follows
+local ADJUST, COUNT = 0, 2
+local MAX_ON_HAND, OLDEST_COUNT, FURTHEST_AHEAD = 1e15, 48 * 3600 * 1000, 60 * 1000
 
-return function(earlier, event)
-  if earlier.request then return earlier.request == event.bytes and 'repeat' or 'other_change' end
+local event = batch.event
 
-  local slot, sets, amount, expected = batch.request_of(event)
-  if event.number == 1 and levels.exists(slot) then return 'exists' end
+return function()
+  if event.earlier then return event.earlier == event.bytes and 'repeat' or 'other_change' end
+
+  local item, kind, amount, expected = struct.unpack(REQUEST, event.bytes)
+  local slot, as_of, now = levels.slot_of(item), event.time, event.now
+  if flags.has(event, flags.ONLY_NEW) and levels.exists(slot) then return 'exists' end
+  if as_of and levels.shelf_seq[slot] > event.serial then return end
 
   -- A delta too large for a Lua number to hold exactly is far out of range either way.
-  local before = levels.on_hand[slot]
-  local on_hand = sets and amount or before + amount
+  local before, on_hand = levels.on_hand[slot], amount
+  if kind == ADJUST then on_hand = before + amount end
+  if kind == COUNT then on_hand = amount + event.number - levels.unshipped[slot] end
+  local is_untimely = as_of and (as_of < now - OLDEST_COUNT or as_of > now + FURTHEST_AHEAD)
   local refusal
-  if expected and expected ~= before then
+  if is_untimely or flags.has(event, flags.IS_RESET) or expected >= 0 and expected ~= before then
     refusal = 'stale'
-  elseif on_hand < 0 or on_hand > MAX_ON_HAND then
+  elseif on_hand > MAX_ON_HAND or on_hand < 0 and kind == ADJUST and amount < 0 then
     refusal = 'out_of_range'
   end
-  local entry_type = refusal and 'stock.change_refused' or 'stock.changed'
-  return batch.record_change(earlier, event, entry_type, slot, on_hand, refusal)
+  return batch.record_change(slot, on_hand, refusal)
 end

@@ -1,16 +1,18 @@
 -- decide: the driver. Decides a batch of events and appends one journal record, in one step.
 -- Keys     the pool's hash
 -- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL;
---          the events' ids and sources, which go into the journal unread
--- Returns  'ok', with a letter for each event decided: a very large batch is decided in part. Or, deciding nothing:
+--          the events' ids and sources, which go into the journal unread; '1' if shipping is tracked
+-- Returns  'ok', with a letter for each event decided: a batch may be decided in part. Or, deciding nothing:
 --          'stale'      the recall is older than what Redis knows
 --          'diverged'   MySQL's head is not in the chain
 --          'unchained'  the caller's previous batch is not in the chain, so this one could overtake it
 --          'missing'    with the items whose levels are neither here nor recalled
+--          'outdated'   the first event is a dated count, and its item's shelf has moved since the recall
 -- Redis does not roll a script back, so everything is read and checked before the batch's first write.
 
 local LETTERS = {
   entry = 'e', ['repeat'] = 'r', exists = 'x', other_items = 'i', other_payment = 'p', other_change = 'c',
+  other_operation = 'o', too_many_operations = 'O', too_many_items = 'I',
 }
 
 local now, caller = store.now(), journal.caller(ARGV[1])
@@ -22,11 +24,13 @@ local count = batch.open(state.head.seq, ARGV[2], ARGV[3])
 local missing = batch.read_levels()
 if #missing > 0 then return journal.reply('missing', now, state, missing) end
 
-local outcomes = {}
+local outcomes, event = {}, batch.event
+event.now, event.tracks_shipping = now, ARGV[5] == '1'
 for index = 1, count do
-  local subject, event = batch.event(index)
-  local rule = event.kind == 'change' and change or rules[event.kind]
-  outcomes[index] = LETTERS[rule(subject, event, now)]
+  local outcome = (rules[batch.show(index)] or change)()
+  if not outcome and index == 1 then return journal.reply('outdated', now, state) end
+  outcomes[index] = LETTERS[outcome]
+  if not outcome or batch.is_full() then break end
 end
 
 local letters = table.concat(outcomes)

@@ -1,11 +1,11 @@
 -- journal: the hash chain of decisions that MySQL may not have yet.
--- The formats are those of src/redis/codec.rs. Numbers are packed, never printed, so no digit is lost.
+-- The formats are those of src/redis/codec. Numbers are packed, never printed, so no digit is lost.
 
 local journal = {}
 
 -- Named for the layout of entries, and renamed whenever that changes. To a worker with another layout the hash then
 -- seems empty: it reads nothing in it, and wipes it before it decides.
-local STATE_FIELD = 'state2'
+local STATE_FIELD = 'state3'
 
 local CALLER = '< i8 i8 s i8 s i8' -- epoch, MySQL's head, the batch to follow (seq -1 for none), idle expiry
 local STATE = '< i8 i8 s i8 s i8 s'

@@ -1,14 +1,15 @@
 -- levels: the batch's working copy of stock. An item's counts are at its slot in plain lists, as tables are costly.
 
-local levels = { on_hand = {}, reserved = {}, changed = {} }
+-- `shelf_seq` is the last entry that moved the item's shelf, or 0 if none has since Redis was given its level.
+local levels = { items = {}, on_hand = {}, reserved = {}, unshipped = {}, shelf_seq = {}, changed = {} }
 
 local pack, parse = struct.pack, struct.unpack
 
-local LEVEL = '<i8i8' -- on_hand, reserved
-local ABSENT = string.rep('\128', 16) -- in place of the level of an item that does not exist
+local LEVEL = '<i8i8i8i8' -- on_hand, reserved, unshipped, shelf_seq
+local ABSENT = string.rep('\128', 32) -- in place of the level of an item that does not exist
 
-local on_hand, reserved, changed = levels.on_hand, levels.reserved, levels.changed
-local items, slots, count = {}, {}, 0
+local on_hand, reserved, unshipped, shelf_seq = levels.on_hand, levels.reserved, levels.unshipped, levels.shelf_seq
+local items, changed, slots, count = levels.items, levels.changed, {}, 0
 local as_read
 
 function levels.slot_of(item)
@@ -31,9 +32,9 @@ function levels.read(recalled)
     if not packed then
       missing[#missing + 1] = items[slot]
     elseif packed == ABSENT then
-      on_hand[slot], reserved[slot] = 0, 0
+      on_hand[slot], reserved[slot], unshipped[slot], shelf_seq[slot] = 0, 0, 0, 0
     else
-      on_hand[slot], reserved[slot] = parse(LEVEL, packed)
+      on_hand[slot], reserved[slot], unshipped[slot], shelf_seq[slot] = parse(LEVEL, packed)
     end
   end
   return missing
@@ -48,7 +49,8 @@ function levels.close(writes)
   local written = #writes
   for slot = 1, count do
     if changed[slot] then
-      writes[written + 1], writes[written + 2] = items[slot], pack(LEVEL, on_hand[slot], reserved[slot])
+      writes[written + 1] = items[slot]
+      writes[written + 2] = pack(LEVEL, on_hand[slot], reserved[slot], unshipped[slot], shelf_seq[slot])
       written = written + 2
     end
   end

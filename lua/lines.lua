@@ -1,82 +1,48 @@
--- lines: an order's lines, and where their units are. The formats are those of src/redis/codec.rs.
+-- lines: an order's lines, which are sorted by the bytes of their items. The format is that of src/redis/codec.
 
 local lines = {}
 
 local pack, parse = struct.pack, struct.unpack
 
 local LINE = '<sI4' -- item, quantity
-local POSITION = '<I4I4' -- held, sold: one for each line, or none if nothing is held or sold
-local SHORTAGE = '<I4i8' -- line number, available
 
-local slot_of, on_hand, reserved, changed = levels.slot_of, levels.on_hand, levels.reserved, levels.changed
-local unpacked, packed_positions, moved = { [''] = {} }, {}, {}
+local slot_of, items = levels.slot_of, levels.items
+local unpacked = { [''] = {} }
 
--- Returns slot, quantity, slot, quantity… Each item gets a slot, so its level will be read.
-local function list_of(packed)
+-- Returns slot, quantity, 0, slot, quantity, 0… which are also the open and gone units of an order with no facts.
+-- Each item gets a slot, so its level will be read.
+function lines.list_of(packed)
   local list = unpacked[packed]
   if not list then
     local count, at, item = 0, 1
-    list = { nil, nil, nil, nil } -- room for two lines, which saves growing the table
+    list = { nil, nil, nil, nil, nil, nil } -- room for two lines, which saves growing the table
     while at <= #packed do
       item, list[count + 2], at = parse(LINE, packed, at)
-      list[count + 1], count = slot_of(item), count + 2
+      list[count + 1], list[count + 3], count = slot_of(item), 0, count + 3
     end
     unpacked[packed] = list
   end
   return list
 end
-lines.list_of = list_of
 
--- Returns the lines that stock does not cover, and the reason; or nothing.
--- A line that holds its units needs only that they are on hand.
-function lines.shortages(order)
-  local list, positions, shortages, reason = list_of(order.lines), order.positions
-  for index = 1, #list, 2 do
-    local slot, quantity = list[index], list[index + 1]
-    local supply = on_hand[slot] - reserved[slot]
-    if supply < quantity and positions ~= '' and parse(POSITION, positions, 4 * index - 3) > 0 then
-      supply = on_hand[slot]
-    end
-    if supply < quantity then
-      shortages = shortages or {}
-      shortages[#shortages + 1] = pack(SHORTAGE, (index - 1) / 2, math.max(supply, 0))
-      reason = not levels.exists(slot) and 'unknown_sku' or reason or 'insufficient_stock'
-    end
-  end
-  return shortages and table.concat(shortages), reason
+-- Lua's own comparison follows the server's locale.
+local function precedes(a, b)
+  local at = 1
+  while at <= #a and string.byte(a, at) == string.byte(b, at) do at = at + 1 end
+  return (string.byte(a, at) or 0) < (string.byte(b, at) or 0)
 end
 
--- Most lines have one of a few positions, and to look one up is much cheaper than to pack it.
-local function packed_position(held, sold)
-  local by_sold = packed_positions[held] or {}
-  local packed = by_sold[sold]
-  if not packed then
-    packed = pack(POSITION, held, sold)
-    packed_positions[held], by_sold[sold] = by_sold, packed
+-- Returns the lines of two lists, packed, each with the greater of its quantities unless that is 0.
+function lines.merge(first, second)
+  local merged, i, j = {}, 1, 1
+  while first[i] or second[j] do
+    local a, b, quantity = first[i], second[j], 0
+    local slot = (a == b or not b or a and precedes(items[a], items[b])) and a or b
+    if a == slot then quantity, i = first[i + 1], i + 3 end
+    if b == slot then quantity, j = math.max(quantity, second[j + 1]), j + 3 end
+    if quantity > 0 then merged[#merged + 1] = pack(LINE, items[slot], quantity) end
   end
-  return packed
-end
-
--- Moves each line to the position that `place(quantity, held, sold)` gives, and its level by as much.
--- With no `place`, all units are freed. Returns the new positions.
-function lines.move(order, place)
-  local positions = order.positions
-  if not place and positions == '' then return '' end
-  local list, count, at = list_of(order.lines), 0, 1
-  for index = 1, #list, 2 do
-    local slot, held, sold, to_held, to_sold = list[index], 0, 0, 0, 0
-    if positions ~= '' then held, sold, at = parse(POSITION, positions, at) end
-    if place then
-      to_held, to_sold = place(list[index + 1], held, sold)
-      count = count + 1
-      moved[count] = packed_position(to_held, to_sold)
-    end
-    if to_held ~= held or to_sold ~= sold then
-      on_hand[slot], reserved[slot] = on_hand[slot] - (to_sold - sold), reserved[slot] + (to_held - held)
-      changed[slot] = true
-    end
-  end
-  return count == 1 and moved[1] or table.concat(moved, '', 1, count)
+  return table.concat(merged)
 end
 
 return lines

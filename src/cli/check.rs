@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::terminal::{self, printable, say};
 use crate::{
-    domain::{Action, Amount, Change, Header, Invalid, Record},
+    domain::{Action, Header, Invalid, Record},
     input::{Decoder, NativeField, field, native_fields},
     ops::replay::open_text,
     settings::Settings,
@@ -105,20 +105,7 @@ impl Reading {
     fn of(line: usize, decoded: &Result<Option<Action>, Invalid>) -> Self {
         let (outcome, fields) = match decoded {
             Ok(None) => ("skipped", Vec::new()),
-            Ok(Some(Action::Order(id, step))) => {
-                let start = vec![field("type", step.kind().to_string()), field("order_id", id)];
-                ("valid", [start, native_fields(step)].concat())
-            }
-            Ok(Some(Action::Change(change) | Action::Create(change))) => {
-                let Change { id, item, request } = change;
-                let (kind, amount) = match request.amount {
-                    Amount::Set(units) => (field("type", "stock.set"), field("on_hand", units)),
-                    Amount::Adjust(units) => (field("type", "stock.adjusted"), field("delta", units)),
-                };
-                let (sku, location) = (field("sku", &item.sku), field("location", &item.location));
-                let expected = field("expected_on_hand", request.expected_on_hand);
-                ("valid", vec![kind, field("id", id), sku, location, amount, expected])
-            }
+            Ok(Some(action)) => ("valid", native_fields(action)),
             Err(Invalid { code, message, order_id }) => {
                 let code = field("code", code.to_string());
                 ("invalid", vec![code, field("message", message), field("order_id", order_id)])

@@ -33,7 +33,11 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let mut page = reports.levels_after(None, PAGE_ITEMS).await?;
     while let Some(last) = page.last() {
         for stock in &page {
-            writer.write(&stock.item(), Level { on_hand: stock.on_hand, reserved: stock.reserved }, stock.sold)?;
+            writer.write(
+                &stock.item(),
+                Level { on_hand: stock.on_hand, reserved: stock.reserved, unshipped: 0 },
+                stock.sold,
+            )?;
         }
         page = reports.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
     }

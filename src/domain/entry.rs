@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Change, Line, Movement, Order, Source, Timestamp};
+use super::{Change, Line, Movement, Order, Source, Timestamp, format_1};
 
 /// One decision in the ledger: the single shape behind journal records, rows and results.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +17,7 @@ pub struct Entry {
 }
 
 /// The fields of each, in their order, are those of its result.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     Order(Order),
     Change(ChangeEntry),
@@ -40,7 +39,7 @@ pub struct ChangeEntry {
 /// Stands in for an entry that `recover` could not bring back. It has lines where later entries prove what moved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lost {
-    #[serde(rename = "items")]
+    #[serde(rename = "items", serialize_with = "format_1::lines")]
     pub lines: Vec<Line>,
 }
 
@@ -56,6 +55,12 @@ pub enum EntryType {
     RefundDue,
     AwaitingOrder,
     Recorded,
+    Amended,
+    AmendmentRefused,
+    Accepted,
+    Noted,
+    Shipped,
+    Reduced,
     Changed,
     ChangeRefused,
     Lost,
@@ -110,7 +115,8 @@ impl Decision {
 impl ChangeEntry {
     fn movement(&self) -> Movement<'_> {
         let (item, on_hand_delta, applies) = (&self.change.item, self.on_hand_delta, self.reason.is_none());
-        Movement { item, quantity: on_hand_delta.abs(), on_hand_delta, reserved_delta: 0, sold_delta: 0, applies }
+        let (quantity, (reserved_delta, sold_delta, unshipped_delta)) = (on_hand_delta.abs(), Default::default());
+        Movement { item, quantity, on_hand_delta, reserved_delta, sold_delta, unshipped_delta, applies }
     }
 }
 

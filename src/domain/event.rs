@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Id, Item, Line, Timestamp};
+use super::{Id, Item, Line, Operation, Timestamp};
 
 /// A validated request for a decision.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,11 @@ pub enum Action {
 #[strum(serialize_all = "snake_case", prefix = "order.")]
 pub enum EventType {
     Created,
+    Amended,
+    Accepted,
     Paid,
+    Shipped,
+    Reduced,
     Cancelled,
 }
 
@@ -43,23 +47,37 @@ pub enum Step {
         hold: Duration,
         since: Option<Timestamp>,
     },
+    /// A hold that is running keeps its deadline, unless `restarts_hold`.
+    Amended {
+        cart: Cart,
+        revision: i64,
+        hold: Duration,
+        restarts_hold: bool,
+    },
+    Accepted,
     Paid(Payment),
+    Shipped(Operation),
+    Reduced(Operation),
     Cancelled {
         restock: bool,
+        reason: Option<CompactString>,
     },
     /// Upstream's.
-    Timeout,
+    Timeout {
+        reason: CompactString,
+    },
     /// The timer's timeout, which applies only to a hold whose deadline is before the time given.
     Expire(Timestamp),
 }
 
-/// What `order.created` said.
+/// What `order.created` or `order.amended` said.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cart {
     /// As [`Line::sum`] gives them. Empty when every SKU of the order is untracked.
     pub lines: Vec<Line>,
     pub customer_id: Option<Id>,
     pub metadata: Option<Opaque>,
+    pub pay_later: bool,
 }
 
 /// What `order.paid` said.
@@ -69,19 +87,7 @@ pub struct Payment {
     pub details: Option<Opaque>,
 }
 
-/// What a step says, in one shape for all steps, so that only its rule need know which it is. The Lua's `event` has
-/// `lines` as `bytes`, and `id` joined to `details`.
-#[derive(Default)]
-pub struct Terms<'a> {
-    pub lines: &'a [Line],
-    pub id: Option<&'a Id>,
-    pub details: Option<&'a Opaque>,
-    /// What these two mean is up to the step: see [`Step::terms`].
-    pub number: i64,
-    pub time: Option<Timestamp>,
-}
-
-/// A `stock.set` or `stock.adjusted`. Its id takes effect once, for ever.
+/// A `stock.set`, `stock.adjusted` or `stock.counted`. Its id takes effect once, for ever.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     #[serde(rename = "change_id")]
@@ -105,6 +111,9 @@ pub enum Amount {
     Set(i64),
     #[serde(rename = "delta")]
     Adjust(i64),
+    /// The shelf also holds what is sold and unshipped. With no `as_of`, it was counted just now.
+    #[serde(untagged)]
+    Count { on_shelf: i64, as_of: Option<Timestamp> },
 }
 
 /// The Kafka record that an event came from, shown as `topic/0@7`.
@@ -124,7 +133,7 @@ pub struct Opaque(pub CompactString);
 impl EventType {
     /// Whether an event of this type that is still waiting keeps the timer off its order's hold.
     pub fn may_keep_a_hold(self) -> bool {
-        self == Self::Paid
+        matches!(self, Self::Amended | Self::Accepted | Self::Paid)
     }
 }
 
@@ -132,26 +141,28 @@ impl Step {
     pub fn kind(&self) -> EventType {
         match self {
             Self::Created { .. } => EventType::Created,
+            Self::Amended { .. } => EventType::Amended,
+            Self::Accepted => EventType::Accepted,
             Self::Paid(_) => EventType::Paid,
-            Self::Cancelled { .. } | Self::Timeout | Self::Expire(_) => EventType::Cancelled,
+            Self::Shipped(_) => EventType::Shipped,
+            Self::Reduced(_) => EventType::Reduced,
+            Self::Cancelled { .. } | Self::Timeout { .. } | Self::Expire(_) => EventType::Cancelled,
         }
     }
 
-    pub fn terms(&self) -> Terms<'_> {
-        let none = Terms::default();
+    pub fn upstream_reason(&self) -> Option<&CompactString> {
         match self {
-            Self::Created { cart, hold, since } => Terms {
-                lines: &cart.lines,
-                id: cart.customer_id.as_ref(),
-                details: cart.metadata.as_ref(),
-                number: hold.as_millis() as i64,
-                time: *since,
-            },
-            Self::Paid(payment) => Terms { id: payment.id.as_ref(), details: payment.details.as_ref(), ..none },
-            Self::Cancelled { restock } => Terms { number: (*restock).into(), ..none },
-            Self::Timeout => none,
-            Self::Expire(cutoff) => Terms { time: Some(*cutoff), ..none },
+            Self::Cancelled { reason, .. } => reason.as_ref(),
+            Self::Timeout { reason } => Some(reason),
+            _ => None,
         }
+    }
+}
+
+impl Change {
+    /// When the shelf was counted, for a count that says so.
+    pub fn as_of(&self) -> Option<Timestamp> {
+        if let Amount::Count { as_of, .. } = self.request.amount { as_of } else { None }
     }
 }
 
@@ -170,13 +181,21 @@ impl Event {
         }
     }
 
-    /// The items that the event itself names.
+    /// The items whose levels the event itself needs.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         let lines = match &self.action {
-            Action::Order(_, step) => step.terms().lines,
+            Action::Order(_, Step::Created { cart, .. } | Step::Amended { cart, .. }) => &cart.lines[..],
             _ => &[],
         };
         lines.iter().map(|line| &line.item).chain(self.change().map(|change| &change.item))
+    }
+
+    /// How many lines it has.
+    pub fn size(&self) -> usize {
+        match &self.action {
+            Action::Order(_, Step::Shipped(sent) | Step::Reduced(sent)) => sent.items.as_ref().map_or(0, Vec::len),
+            _ => self.items().count(),
+        }
     }
 }
 

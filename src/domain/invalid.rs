@@ -35,7 +35,7 @@ impl Invalid {
     }
 
     pub fn conflict(conflict: Conflict, order_id: Option<Id>) -> Self {
-        Self::new(Code::Conflict, conflict).of_order(order_id)
+        Self::new(conflict.code(), conflict).of_order(order_id)
     }
 
     /// The start of a sentence about a field, such as "is missing", which [`Invalid::about`] completes.

@@ -25,6 +25,8 @@ impl fmt::Display for Item {
 pub struct Level {
     pub on_hand: i64,
     pub reserved: i64,
+    /// Sold, and still on the shelf.
+    pub unshipped: i64,
 }
 
 impl Level {
@@ -35,6 +37,7 @@ impl Level {
     pub fn apply(&mut self, movement: &Movement<'_>) {
         self.on_hand += movement.on_hand_delta;
         self.reserved += movement.reserved_delta;
+        self.unshipped += movement.unshipped_delta;
     }
 }
 
@@ -46,6 +49,7 @@ pub struct Movement<'a> {
     pub on_hand_delta: i64,
     pub reserved_delta: i64,
     pub sold_delta: i64,
+    pub unshipped_delta: i64,
     /// False for a refused change, and for a line that does not move: neither may bring an unknown item into being.
     pub applies: bool,
 }

@@ -3,6 +3,7 @@
 mod dead_letter;
 mod entry;
 mod event;
+mod fact;
 pub mod format_1;
 mod id;
 mod invalid;
@@ -13,19 +14,22 @@ mod offsets;
 mod order;
 mod record;
 mod rules;
+mod shelf;
 mod time;
 
 pub use dead_letter::DeadLetter;
 pub use entry::{ChangeEntry, Decision, Entry, EntryType, Hash, Head, Lost, Reason};
-pub use event::{Action, Amount, Cart, Change, ChangeRequest, Event, EventType, Opaque, Payment, Source, Step, Terms};
+pub use event::{Action, Amount, Cart, Change, ChangeRequest, Event, EventType, Opaque, Payment, Source, Step};
+pub use fact::{Excess, FactKind, ItemFacts, Operation, OperationLine, Reduction, Sums};
 pub use id::Id;
 pub use invalid::{Code, Invalid};
 pub use item::{Item, Level, MAX_ON_HAND, Movement};
-pub use line::{Line, Position, Shortage};
+pub use line::{Line, Position, Shortage, Unknown};
 pub use offsets::{Landmark, Landmarks, Offsets, Partition, Progress, TopicIds, reached};
-pub use order::{Order, Status};
+pub use order::{Memory, Order, Status, is_default};
 pub use record::{Header, Record};
-pub use rules::{Books, Conflict, Outcome};
+pub use rules::{Books, Conflict, Context, Outcome};
+pub use shelf::{FURTHEST_AHEAD, OLDEST_COUNT, ShelfMove};
 pub use time::Timestamp;
 
 /// Fast, and randomly seeded, except in the simulation, where the order of a map must not differ between runs.

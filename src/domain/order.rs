@@ -1,7 +1,8 @@
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{EntryType, Id, Line, Opaque, Reason, Shortage, Timestamp};
+use super::{EntryType, Excess, Id, Item, ItemFacts, Line, Opaque, Operation, Position, Reason, Shortage, Timestamp};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray, Serialize, Deserialize,
@@ -9,11 +10,13 @@ use super::{EntryType, Id, Line, Opaque, Reason, Shortage, Timestamp};
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    Noted,
     AwaitingOrder,
     Reserved,
     Rejected,
     Expired,
     Released,
+    Accepted,
     Confirmed,
     RefundDue,
 }
@@ -22,6 +25,10 @@ impl Status {
     /// Whether the order waits for another event: a hold for its payment, or a payment for its order.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Reserved | Self::AwaitingOrder)
+    }
+
+    pub fn is_sold(self) -> bool {
+        matches!(self, Self::Accepted | Self::Confirmed)
     }
 }
 
@@ -37,9 +44,6 @@ pub struct Order {
     pub previous_status: Option<Status>,
     pub reason: Option<Reason>,
     pub customer_id: Option<Id>,
-    /// False is "no items yet": `order.created` has not arrived. An order of untracked SKUs has items, but no lines.
-    #[serde(skip)]
-    pub has_items: bool,
     /// Sorted, with one for each item.
     #[serde(rename = "items")]
     pub lines: Vec<Line>,
@@ -49,26 +53,138 @@ pub struct Order {
     pub metadata: Option<Opaque>,
     pub payment_id: Option<Id>,
     pub payment: Option<Opaque>,
+    /// Of the items; 0 for those of `order.created`.
+    #[serde(default)]
+    pub revision: i64,
+    pub operation: Option<Box<Operation>>,
+    #[serde(default)]
+    pub excess: Vec<Excess>,
+    pub upstream_reason: Option<CompactString>,
+    /// False is "no items yet". An order of untracked SKUs has items, but no lines.
+    #[serde(default)]
+    pub has_items: bool,
+    #[serde(default)]
+    pub memory: Memory,
+    /// Such an entry keeps the row and the result of that format.
+    #[serde(skip)]
+    pub is_format_1: bool,
+}
+
+/// What only the rules need of an order. Results carry it for `recover`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// It is to be sold before it is paid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pay_later: bool,
+    /// It expired or was refused its units, and has been granted nothing since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied: bool,
+    /// An amendment gave it another try, so upstream's timeout may be for an earlier one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retried: bool,
+    /// It was cancelled without restock while it was sold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stays_sold: bool,
+    /// A shipment of all that is left waits for the items.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ships_all: bool,
+    /// The highest that was seen, even on an amendment that was refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_revision: i64,
+    /// When it was sold, if shipping was tracked then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tracked_since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub facts: Vec<ItemFacts>,
+    /// The [receipt](Operation::receipt) of each shipment and reduction.
+    #[serde(skip_serializing_if = "is_default")]
+    pub receipts: String,
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Order {
-    /// A first entry, before its rule has filled it in.
+    pub const MAX_OPERATIONS: usize = 1000;
+    /// What its lines and facts together may name.
+    pub const MAX_ITEMS: usize = 2000;
+    pub const MAX_ITEM_BYTES: usize = 128 * 1024;
+
+    /// An order before its first entry. To the rules, that is one that is noted.
     pub fn new(id: Id) -> Self {
         Self {
-            kind: EntryType::AwaitingOrder,
+            kind: EntryType::Noted,
             id,
-            version: 1,
-            status: Status::AwaitingOrder,
+            version: 0,
+            status: Status::Noted,
             previous_status: None,
             reason: None,
             customer_id: None,
-            has_items: false,
             lines: Vec::new(),
             shortages: Vec::new(),
             expires_at: None,
             metadata: None,
             payment_id: None,
             payment: None,
+            revision: 0,
+            operation: None,
+            excess: Vec::new(),
+            upstream_reason: None,
+            has_items: false,
+            memory: Memory::default(),
+            is_format_1: false,
         }
+    }
+
+    /// Its lines, less those that this entry removed.
+    pub fn cart(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.quantity > 0)
+    }
+
+    pub fn position(&self, &Line { open, gone, .. }: &Line) -> Position {
+        let only = |condition, units| if condition { units } else { 0 };
+        let is_sold = self.status.is_sold();
+        Position {
+            held: only(self.status == Status::Reserved, open),
+            sold: gone + only(is_sold || self.memory.stays_sold, open),
+            unshipped: only(is_sold && self.memory.tracked_since.is_some(), open),
+        }
+    }
+
+    pub fn position_of(&self, item: &Item) -> Position {
+        Line::find(&self.lines, item).map(|line| self.position(line)).unwrap_or_default()
+    }
+
+    /// When it was sold, if some of its units count as unshipped.
+    pub fn unshipped_since(&self) -> Option<Timestamp> {
+        self.memory.tracked_since.filter(|_| self.lines.iter().any(|line| self.position(line).unshipped > 0))
+    }
+
+    /// A measure of the memory that it takes, in lines.
+    pub fn size(&self) -> usize {
+        1 + self.lines.len() + self.shortages.len() + self.memory.facts.len() + self.memory.receipts.len() / 100
+    }
+
+    /// Works out each line's `open` and `gone`, and the excess.
+    pub fn apply_facts(&mut self) {
+        if self.memory.facts.is_empty() {
+            return;
+        }
+        let (sums, excess) = ItemFacts::spread(&self.memory.facts, &self.lines);
+        for (line, sums) in self.lines.iter_mut().zip(sums) {
+            (line.open, line.gone) = sums.open_and_gone(line.quantity);
+        }
+        self.excess = excess;
+    }
+
+    /// Works out all that follows from its state, and from that `before` it.
+    pub fn move_from(&mut self, before: &Self) {
+        self.apply_facts();
+        let mut lines = std::mem::take(&mut self.lines);
+        Line::add_removed(&mut lines, &before.lines);
+        lines.iter_mut().for_each(|line| line.move_between(before.position_of(&line.item), self.position(line)));
+        self.lines = lines;
     }
 }

@@ -1,9 +1,11 @@
 //! The order and stock rules. Fallback and previews run on them, and the Lua is tested against them.
 
-use super::{
-    Action, Amount, Change, ChangeEntry, Decision, EntryType, Event, HashMap, HashSet, Id, Item, Level, Line,
-    MAX_ON_HAND, Order, Position, Reason, Status, Step, Timestamp,
-};
+mod change;
+mod order;
+
+use std::collections::BTreeMap;
+
+use super::{Action, Change, Code, Decision, Event, HashMap, HashSet, Id, Item, Level, Order, ShelfMove, Timestamp};
 
 /// What became of an event. Only `Entry` changes anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +17,7 @@ pub enum Outcome<T = ()> {
     Exists,
 }
 
+/// Why an event cannot stand beside the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
     #[error("items differ from those that this order was first created with")]
@@ -23,6 +26,22 @@ pub enum Conflict {
     Payment,
     #[error("id was already used for a different stock change")]
     Change,
+    #[error("id was already used for other items in this order")]
+    Operation,
+    #[error("id is one too many: an order may have {} shipments and reductions", Order::MAX_OPERATIONS)]
+    TooManyOperations,
+    #[error(
+        "items would take this order's lines, shipments and reductions past the limit of {} items in {} bytes",
+        Order::MAX_ITEMS,
+        Order::MAX_ITEM_BYTES
+    )]
+    TooManyItems,
+}
+
+impl Conflict {
+    pub fn code(self) -> Code {
+        if matches!(self, Self::TooManyOperations | Self::TooManyItems) { Code::TooLarge } else { Code::Conflict }
+    }
 }
 
 impl<T> Outcome<T> {
@@ -37,42 +56,42 @@ impl<T> Outcome<T> {
     }
 }
 
+/// What a decision depends on, besides the books.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    pub now: Timestamp,
+    pub tracks_shipping: bool,
+}
+
 /// The part of a pool that some events concern. What is absent here does not exist.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Books {
     pub orders: HashMap<Id, Order>,
     pub changes: HashMap<Id, Change>,
     pub levels: HashMap<Item, Level>,
-}
-
-/// A cell of the order rules: the entry's type, the order's status, and where each line's units go.
-struct Ruling(EntryType, Status, fn(&Line) -> Position);
-
-const RESERVED: Ruling = Ruling(EntryType::Reserved, Status::Reserved, |l| Position { held: l.quantity, sold: 0 });
-const CONFIRMED: Ruling = Ruling(EntryType::Confirmed, Status::Confirmed, |l| Position { held: 0, sold: l.quantity });
-const REJECTED: Ruling = Ruling(EntryType::Rejected, Status::Rejected, freed);
-const REFUND_DUE: Ruling = Ruling(EntryType::RefundDue, Status::RefundDue, freed);
-const NOT_RESTOCKED: Ruling = Ruling(EntryType::RefundDue, Status::RefundDue, |line| line.position);
-const AWAITING_ORDER: Ruling = Ruling(EntryType::AwaitingOrder, Status::AwaitingOrder, freed);
-const RELEASED: Ruling = Ruling(EntryType::Released, Status::Released, freed);
-const EXPIRED: Ruling = Ruling(EntryType::Expired, Status::Expired, freed);
-
-fn freed(_: &Line) -> Position {
-    Position::default()
+    /// For each dated count, what has moved its item's shelf since its time.
+    pub shelves: BTreeMap<(Item, Timestamp), ShelfMove>,
 }
 
 impl Books {
     /// Decides one event, and applies the decision to the books.
-    pub fn decide(&mut self, action: &Action, now: Timestamp) -> Outcome<Decision> {
-        let outcome = match action {
-            Action::Order(id, step) => self.decide_order(id, step, now),
-            Action::Create(change) if !self.changes.contains_key(&change.id) && self.has(&change.item) => {
+    pub fn decide(&mut self, event: &Event, context: Context) -> Outcome<Decision> {
+        let outcome = match &event.action {
+            Action::Order(id, step) => order::decide(self, id, step, context),
+            Action::Create(new) if !self.changes.contains_key(&new.id) && self.levels.contains_key(&new.item) => {
                 Outcome::Exists
             }
-            Action::Change(change) | Action::Create(change) => self.decide_change(change),
+            Action::Change(change) | Action::Create(change) => change::decide(self, change, context.now),
         };
         if let Outcome::Entry(decision) = &outcome {
-            self.apply(decision);
+            for movement in decision.movements().filter(|movement| movement.applies) {
+                self.levels.entry(movement.item.clone()).or_default().apply(&movement);
+            }
+            for (item, time, moved) in decision.shelf_moves(context.now, event.source.as_ref()) {
+                let earlier_counts = self.shelves.range_mut((item.clone(), Timestamp(i64::MIN))..(item.clone(), time));
+                earlier_counts.for_each(|(_, since)| *since += moved);
+            }
+            self.remember(decision.clone());
         }
         outcome
     }
@@ -80,20 +99,20 @@ impl Books {
     /// Each item that deciding the events may read: their own, and those of their orders.
     pub fn items_of<'a>(&'a self, events: &[&'a Event]) -> Vec<&'a Item> {
         let orders = events.iter().filter_map(|event| self.orders.get(event.order_id()?));
-        let ordered = orders.flat_map(|order| &order.lines).map(|line| &line.item);
+        let ordered = orders.flat_map(Order::cart).map(|line| &line.item);
         let items: HashSet<_> = events.iter().flat_map(|event| event.items()).chain(ordered).collect();
         items.into_iter().collect()
     }
 
-    fn has(&self, item: &Item) -> bool {
-        self.levels.contains_key(item)
+    /// The item and time of each dated count among the events that is not a repeat.
+    pub fn dated_counts<'a>(&self, events: &[&'a Event]) -> Vec<(&'a Item, Timestamp)> {
+        let new = events.iter().filter_map(|event| event.change()).filter(|new| !self.changes.contains_key(&new.id));
+        new.filter_map(|change| Some((&change.item, change.as_of()?))).collect()
     }
 
-    fn apply(&mut self, decision: &Decision) {
-        for movement in decision.movements().filter(|movement| movement.applies) {
-            self.levels.entry(movement.item.clone()).or_default().apply(&movement);
-        }
-        self.remember(decision.clone());
+    /// What has moved the shelf since a dated count. For any other change, nothing has.
+    pub fn shelf_since(&self, change: &Change) -> ShelfMove {
+        change.as_of().and_then(|as_of| self.shelves.get(&(change.item.clone(), as_of))).copied().unwrap_or_default()
     }
 
     /// Keeps the entry's order or change, and leaves the levels alone.
@@ -103,96 +122,6 @@ impl Books {
             Decision::Change(entry) => drop(self.changes.insert(entry.change.id.clone(), entry.change)),
             Decision::Lost(_) => {}
         }
-    }
-
-    fn decide_order(&self, id: &Id, step: &Step, now: Timestamp) -> Outcome<Decision> {
-        use Status::{AwaitingOrder, Confirmed, Expired, RefundDue, Rejected, Released, Reserved};
-
-        let before = self.orders.get(id);
-        let status = before.map(|order| order.status);
-        let next = |last: &Order| Order { version: last.version + 1, shortages: Vec::new(), ..last.clone() };
-        let mut order = before.map_or_else(|| Order::new(id.clone()), next);
-        let (cancelled, timeout) = (Some(Reason::Cancelled), Some(Reason::Timeout));
-
-        let (Ruling(kind, new_status, place), reason) = match (step, status) {
-            (Step::Created { cart, .. }, _) if order.has_items => {
-                let asked = cart.lines.iter().map(|line| (&line.item, line.quantity));
-                let is_same = asked.eq(order.lines.iter().map(|line| (&line.item, line.quantity)));
-                return if is_same { Outcome::Repeat } else { Outcome::Conflict(Conflict::Items) };
-            }
-            (Step::Created { cart, hold, since }, _) => {
-                order.lines = cart.lines.clone();
-                (order.customer_id, order.metadata) = (cart.customer_id.clone(), cart.metadata.clone());
-                (order.has_items, order.expires_at) = (true, Some(since.unwrap_or(now) + *hold));
-                match status {
-                    None => self.request(&mut order, RESERVED, REJECTED),
-                    Some(AwaitingOrder) => self.request(&mut order, CONFIRMED, REFUND_DUE),
-                    Some(ended) => (Ruling(EntryType::Recorded, ended, |line| line.position), None),
-                }
-            }
-
-            (Step::Paid(payment), Some(AwaitingOrder | Confirmed | RefundDue)) => {
-                let differs = payment.id.is_some() && order.payment_id.is_some() && payment.id != order.payment_id;
-                return if differs { Outcome::Conflict(Conflict::Payment) } else { Outcome::Repeat };
-            }
-            (Step::Paid(payment), None | Some(Reserved | Rejected | Expired | Released)) => {
-                (order.payment_id, order.payment) = (payment.id.clone(), payment.details.clone());
-                match status {
-                    Some(Released) => (REFUND_DUE, cancelled),
-                    _ if order.has_items => self.request(&mut order, CONFIRMED, REFUND_DUE),
-                    _ => (AWAITING_ORDER, None),
-                }
-            }
-
-            (Step::Cancelled { .. }, None | Some(Reserved | Rejected | Expired)) => (RELEASED, cancelled),
-            (Step::Cancelled { restock: false }, Some(Confirmed)) => (NOT_RESTOCKED, cancelled),
-            (Step::Cancelled { .. }, Some(AwaitingOrder | Confirmed)) => (REFUND_DUE, cancelled),
-            (Step::Cancelled { .. }, Some(Released | RefundDue)) => return Outcome::Repeat,
-
-            (Step::Timeout, None | Some(Reserved)) => (EXPIRED, timeout),
-            (Step::Expire(cutoff), Some(Reserved)) if order.expires_at < Some(*cutoff) => (EXPIRED, timeout),
-            (Step::Timeout | Step::Expire(_), _) => return Outcome::Repeat,
-        };
-
-        order.lines.iter_mut().for_each(|line| line.move_between(line.position, place(line)));
-        order.expires_at.take_if(|_| new_status != Reserved);
-        Outcome::Entry(Decision::Order(Order { kind, status: new_status, previous_status: status, reason, ..order }))
-    }
-
-    /// Asks for all the order's units, or none. A line that holds its units needs only that they are on hand.
-    fn request(&self, order: &mut Order, granted: Ruling, refused: Ruling) -> (Ruling, Option<Reason>) {
-        for line in &order.lines {
-            let level = self.levels.get(&line.item).copied().unwrap_or_default();
-            let available = if line.position.held > 0 { level.on_hand.max(0) } else { level.available() };
-            order.shortages.extend((available < line.quantity).then(|| line.shortage(available)));
-        }
-        match &order.shortages[..] {
-            [] => (granted, None),
-            short if short.iter().all(|short| self.has(&short.item)) => (refused, Some(Reason::InsufficientStock)),
-            _ => (refused, Some(Reason::UnknownSku)),
-        }
-    }
-
-    fn decide_change(&self, change: &Change) -> Outcome<Decision> {
-        match self.changes.get(&change.id) {
-            Some(first) if first == change => return Outcome::Repeat,
-            Some(_) => return Outcome::Conflict(Conflict::Change),
-            None => {}
-        }
-        let before = self.levels.get(&change.item).map_or(0, |level| level.on_hand);
-        let wanted = match change.request.amount {
-            Amount::Set(on_hand) => on_hand,
-            Amount::Adjust(delta) => before.saturating_add(delta),
-        };
-        let (kind, reason, on_hand) = if change.request.expected_on_hand.is_some_and(|expected| expected != before) {
-            (EntryType::ChangeRefused, Some(Reason::Stale), before)
-        } else if !(0..=MAX_ON_HAND).contains(&wanted) {
-            (EntryType::ChangeRefused, Some(Reason::OutOfRange), before)
-        } else {
-            (EntryType::Changed, None, wanted)
-        };
-        let (change, on_hand_delta) = (change.clone(), on_hand - before);
-        Outcome::Entry(Decision::Change(ChangeEntry { kind, change, on_hand, on_hand_delta, reason }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Committed, Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace};
+use super::{Committed, Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace, unknown};
 use crate::{
     domain::{Entry, HashMap, HashSet, Head, Item, Level},
     error::{Error, Result},
@@ -102,8 +102,10 @@ impl Engine {
         loop {
             read += page.bytes;
             learn_levels(transaction, &page.records, levels).await?;
+            let checked = addition.entries.len();
             head =
                 check(page.records, epoch, head, levels, &mut addition).map_err(|cause| Error::Voided(cause.into()))?;
+            unknown::name_locations(transaction, &mut addition.entries, checked).await?;
             if head.seq >= end || read >= bytes {
                 return Ok(addition);
             }

@@ -2,9 +2,9 @@
 
 use tokio::time::Instant;
 
-use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket};
+use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket, unknown};
 use crate::{
-    domain::{Entry, Event, HashSet, Item, Level},
+    domain::{Context, Entry, Event, HashSet, Item, Level, Order},
     error::{Error, Result},
     ports::{Addition, Caller, Mode, Recalled, Refusal, Reply, Request},
 };
@@ -15,6 +15,8 @@ const EVENTS_PER_CALL: usize = 125;
 const MAX_EVENTS_IN_REDIS: usize = 4 * EVENTS_PER_CALL;
 const MAX_EVENTS_IN_MYSQL: usize = 2000;
 const MAX_LINES: usize = 4000;
+/// Each entry has its whole order, so a few small events can make many large entries.
+const MAX_ENTRY_LINES_IN_MYSQL: usize = 20_000;
 const ATTEMPTS: usize = 5;
 const WARM_ATTEMPTS: usize = 20;
 
@@ -85,11 +87,12 @@ impl Engine {
         events: &[&Event],
         recalled: &Recalled,
     ) -> Result<Reply<Decided>> {
-        let (epoch, events) = (caller.epoch, &events[..events.len().min(EVENTS_PER_CALL)]);
+        let (epoch, tracks_shipping) = (caller.epoch, self.tracks_shipping);
+        let events = &events[..events.len().min(EVENTS_PER_CALL)];
         let mut items = recalled.books.items_of(events);
         self.with_resident(epoch, |resident| items.retain(|item| !resident.contains(*item)));
         let (after, levels) = (after.map(|after| after.head), self.levels_of(&items).await?);
-        let mut request = Request { after, events, recalled: Some(recalled), levels };
+        let mut request = Request { after, events, recalled: Some(recalled), levels, tracks_shipping };
 
         // An order that only Redis knows yet may have items that were recalled by another process, or by nobody.
         for _ in 0..2 {
@@ -140,22 +143,21 @@ impl Engine {
         if state.mode != Mode::Mysql {
             return transaction.roll_back().await.map(|()| None);
         }
-        let Recalled { mut books, seqs, events: recalled } = transaction.recall(events).await?;
+        let Recalled { mut books, seqs, events: recalled, .. } = transaction.recall(events).await?;
         books.levels = transaction.levels(&books.items_of(&events[..recalled])).await?;
-        let (hash, mut entries) = (self.host.random(), Vec::new());
-        let outcomes = events[..recalled].iter().map(|event| {
-            let (outcome, decision) = books.decide(&event.action, state.now).split();
-            let seq = state.head.seq + entries.len() as u64 + 1;
-            entries.extend(decision.map(|decision| Entry {
-                seq,
-                hash,
-                decided_at: state.now,
-                source: event.source.clone(),
-                decision,
-            }));
-            outcome
-        });
-        let outcomes = outcomes.collect();
+        let (hash, context) = (self.host.random(), Context { now: state.now, tracks_shipping: self.tracks_shipping });
+        let (mut outcomes, mut entries, mut lines) = (Vec::new(), Vec::new(), 0);
+        while outcomes.len() < recalled && lines < MAX_ENTRY_LINES_IN_MYSQL {
+            let event = events[outcomes.len()];
+            let (outcome, decision) = books.decide(event, context).split();
+            outcomes.push(outcome);
+            if let Some(decision) = decision {
+                lines += decision.order().map_or(0, Order::size);
+                let seq = state.head.seq + entries.len() as u64 + 1;
+                entries.push(Entry { seq, hash, decided_at: state.now, source: event.source.clone(), decision });
+            }
+        }
+        unknown::name_locations(&mut *transaction, &mut entries, 0).await?;
         let head = self.append(transaction, Addition::new(entries, seqs)).await?.0;
         Ok(Some(Decided { outcomes, ticket: Ticket { epoch: state.epoch, head } }))
     }
@@ -165,7 +167,7 @@ impl Engine {
 fn first<'a, 'e>(events: &'a [&'e Event], count: usize) -> &'a [&'e Event] {
     let mut lines = 0;
     let fitting = events.iter().take(count).take_while(|event| {
-        lines += event.items().count();
+        lines += event.size();
         lines <= MAX_LINES
     });
     &events[..fitting.count().max(1).min(events.len())]

@@ -102,7 +102,10 @@ async fn chain_drift(engine: &Engine, chain: Chain, before: &PoolState, after: &
 }
 
 fn in_words(level: Option<Level>, absent: &str) -> String {
-    level.map_or(absent.into(), |Level { on_hand, reserved }| format!("on_hand {on_hand}, reserved {reserved}"))
+    level.map_or(absent.into(), |Level { on_hand, reserved, unshipped }| match unshipped {
+        0 => format!("on_hand {on_hand}, reserved {reserved}"),
+        _ => format!("on_hand {on_hand}, reserved {reserved}, unshipped {unshipped}"),
+    })
 }
 
 impl Finding {

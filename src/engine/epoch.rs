@@ -52,6 +52,7 @@ impl Engine {
                 }
                 Ok(())
             }
+            Refusal::Outdated(chain) => self.commit_head(chain.epoch, chain.head).await.map(drop),
             Refusal::Unchained | Refusal::Missing(_) => Ok(()),
         }
     }

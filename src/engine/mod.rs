@@ -11,6 +11,7 @@ mod metrics;
 mod pace;
 mod preview;
 mod state;
+mod unknown;
 pub mod verify;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -24,6 +25,7 @@ use crate::{
     domain::{Entry, Event, HashSet, Head, Item, Landmarks, Offsets, Outcome},
     error::{Error, Result},
     ports::{Backoff, Decider, Host, PoolState, Store},
+    settings::Settings,
 };
 
 /// How many items a process remembers anything about.
@@ -36,6 +38,7 @@ pub struct Engine {
     pub decider: Arc<dyn Decider>,
     pub host: Arc<dyn Host>,
     pub metrics: Arc<Metrics>,
+    tracks_shipping: bool,
     memory: Mutex<Memory>,
     /// Held while committing, so that the tasks of one process queue here rather than in MySQL.
     committer: tokio::sync::Mutex<commit::Committer>,
@@ -88,13 +91,29 @@ impl Committed {
 
 impl Engine {
     /// Redis may be away, and the pool stopped.
-    pub async fn open(store: Arc<dyn Store>, decider: Arc<dyn Decider>, host: Arc<dyn Host>) -> Result<Self> {
+    pub async fn open(
+        store: Arc<dyn Store>,
+        decider: Arc<dyn Decider>,
+        host: Arc<dyn Host>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let (asked_at, known) = (Instant::now(), store.state(None).await?.head);
         let (state, gaps, verified_at, resident, redis_failing_since) = Default::default();
         let memory = Memory { known, state, asked_at, gaps, verified_at, resident, redis_failing_since }.into();
         let (metrics, committer, appending) = Default::default();
-        let commits = broadcast::Sender::new(2);
-        Ok(Self { store, decider, host, metrics, memory, committer, appending, commits, verifier: None })
+        let (commits, tracks_shipping) = (broadcast::Sender::new(2), settings.shipping.tracked);
+        Ok(Self {
+            store,
+            decider,
+            host,
+            metrics,
+            tracks_shipping,
+            memory,
+            committer,
+            appending,
+            commits,
+            verifier: None,
+        })
     }
 
     /// Decides the events in order, and waits until that is durable.

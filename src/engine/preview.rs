@@ -3,7 +3,7 @@
 
 use super::Engine;
 use crate::{
-    domain::{Books, Change, ChangeEntry, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
+    domain::{Books, Change, ChangeEntry, Context, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
     error::Result,
     ports::Recalled,
 };
@@ -34,9 +34,9 @@ impl Preview {
                 *self = Self { has_forgotten: true, ..Self::default() };
             }
             let (mut books, part) = self.recall(engine, &events[outcomes.len()..]).await?;
-            let now = engine.host.now();
+            let context = Context { now: engine.host.now(), tracks_shipping: engine.tracks_shipping };
             for event in part {
-                let (outcome, decision) = books.decide(&event.action, now).split();
+                let (outcome, decision) = books.decide(event, context).split();
                 outcomes.push((outcome, decision.clone()));
                 decision.into_iter().for_each(|decision| self.remember(decision, &books));
             }
@@ -48,7 +48,7 @@ impl Preview {
     async fn recall<'a>(&self, engine: &Engine, events: &'a [&Event]) -> Result<(Books, &'a [&'a Event])> {
         let Recalled { mut books, events: recalled, .. } = engine.store.recall(events).await?;
         let events = &events[..recalled];
-        let Books { orders, changes, levels } = &self.overlay;
+        let Books { orders, changes, levels, .. } = &self.overlay;
         let own_orders = events.iter().filter_map(|event| orders.get_key_value(event.order_id()?));
         books.orders.extend(own_orders.map(|(id, order)| (id.clone(), order.clone())));
         let own_changes = events.iter().filter_map(|event| changes.get(&event.change()?.id));
@@ -85,6 +85,6 @@ fn order_bytes(order: &Order) -> usize {
     let ids = [&order.id, &order.id].into_iter().chain(&order.payment_id).chain(&order.customer_id).map(Id::as_str);
     let texts = ids.chain(order.payment.iter().chain(&order.metadata).map(|Opaque(json)| &**json));
     let items = order.lines.iter().map(|line| &line.item).chain(order.shortages.iter().map(|short| &short.item));
-    let lines = items.map(|item| size_of::<Line>() + item_bytes(item));
-    size_of::<(Id, Order)>() + texts.map(str::len).chain(lines).sum::<usize>()
+    let bytes = texts.map(str::len).chain(items.map(item_bytes));
+    size_of::<(Id, Order)>() + order.size() * size_of::<Line>() + bytes.sum::<usize>()
 }

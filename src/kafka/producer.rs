@@ -49,12 +49,23 @@ struct Tally {
 
 impl Output for Kafka {
     fn producer(&self, topic: &str, is_gapless: bool) -> Result<Box<dyn Producer>> {
+        self.producer_with(topic, ("enable.gapless.guarantee", &is_gapless.to_string()))
+    }
+
+    fn compressing_producer(&self, topic: &str) -> Result<Box<dyn Producer>> {
+        // Every client reads gzip without a further library.
+        self.producer_with(topic, ("compression.type", "gzip"))
+    }
+}
+
+impl Kafka {
+    fn producer_with(&self, topic: &str, property: (&str, &str)) -> Result<Box<dyn Producer>> {
         let fixed = [
             ("enable.idempotence", "true"),
-            ("enable.gapless.guarantee", &is_gapless.to_string()),
             ("partitioner", "murmur2_random"),
             ("message.timeout.ms", "0"),
             ("message.max.bytes", "4194304"),
+            property,
         ];
         let client = client::create(&self.config_with(TUNING, &fixed), Deliveries::default())?;
         Ok(Box::new(KafkaProducer { topic: topic.into(), client, added: 0 }))

@@ -58,7 +58,7 @@ impl<'a> Columns<'a> {
     }
 
     pub fn level(&mut self) -> Option<Level> {
-        Some(Level { on_hand: self.parsed()?, reserved: self.parsed()? })
+        Some(Level { on_hand: self.parsed()?, reserved: self.parsed()?, unshipped: self.parsed()? })
     }
 
     pub fn partition(&mut self) -> Option<Partition> {

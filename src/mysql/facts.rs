@@ -1,4 +1,5 @@
-//! The fields inside an entry's `facts` column. The table's migration describes them.
+//! The fields inside an entry's `facts` column. The table's migration describes those of format 1, which lacks
+//! [`Fact::Life`].
 
 use std::str::FromStr;
 
@@ -27,21 +28,26 @@ pub enum Fact {
     Metadata,
     Payment,
     ShortagesOrRequest,
+    /// A JSON object, or absent if all its keys are at their defaults. In SQL, a row of format 1 has its movements here.
+    Life,
     /// It must stay last, as that is where `stock_movements` looks for it.
     Movements,
 }
 
 impl Value for Fact {
     fn write(&self, out: &mut String) {
-        let field = format!("SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', {}), x'1f', -1)", *self as u8 + 1);
+        let field = match self {
+            Self::Movements => "SUBSTRING_INDEX(e.facts, x'1f', -1)".into(),
+            _ => format!("SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', {}), x'1f', -1)", *self as u8 + 1),
+        };
         out.extend(["CONVERT(NULLIF(", &field, ", '') USING utf8mb4) COLLATE utf8mb4_0900_bin"]);
     }
 }
 
 /// The column, from what `write` gives for each field. A field for which it gives nothing is absent.
-pub fn join(write: impl Fn(Fact, &mut Writer) -> Option<()>) -> String {
+pub fn join(is_format_1: bool, write: impl Fn(Fact, &mut Writer) -> Option<()>) -> String {
     let mut out = Writer(Vec::with_capacity(256));
-    for &fact in Fact::VARIANTS {
+    for &fact in Fact::VARIANTS.iter().filter(|fact| !(is_format_1 && matches!(fact, Fact::Life))) {
         write(fact, &mut out);
         out.0.push(SEPARATOR);
     }
@@ -65,16 +71,22 @@ impl Writer {
     }
 }
 
-pub struct Facts<'a>([&'a str; Fact::VARIANTS.len()]);
+pub struct Facts<'a> {
+    fields: [&'a str; Fact::VARIANTS.len()],
+    pub is_format_1: bool,
+}
 
 impl<'a> Facts<'a> {
     pub fn split(column: &'a str) -> Self {
-        let mut fields = column.split(char::from(SEPARATOR));
-        Self(std::array::from_fn(|_| fields.next().unwrap_or_default()))
+        let (start, movements) = column.rsplit_once(char::from(SEPARATOR)).unwrap_or((column, ""));
+        let mut start = start.split(char::from(SEPARATOR));
+        let mut fields: [_; Fact::VARIANTS.len()] = std::array::from_fn(|_| start.next());
+        fields[Fact::Movements as usize] = Some(movements);
+        Self { is_format_1: fields[Fact::Life as usize].is_none(), fields: fields.map(Option::unwrap_or_default) }
     }
 
     pub fn text(&self, fact: Fact) -> Option<&'a str> {
-        Some(self.0[fact as usize]).filter(|text| !text.is_empty())
+        Some(self.fields[fact as usize]).filter(|text| !text.is_empty())
     }
 
     pub fn parsed<T: FromStr>(&self, fact: Fact) -> Option<T> {

@@ -1,13 +1,18 @@
 //! An entry as a row of `stockd_entries`, and back.
 
+use std::borrow::Cow;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
 use super::{
     columns::Columns,
     facts::{self, Fact, Facts},
     sql::{Fixed, Row},
 };
 use crate::domain::{
-    Amount, Change, ChangeEntry, ChangeRequest, Decision, Entry, Id, Item, Line, Lost, Movement, Opaque, Order, Source,
-    Timestamp, format_1,
+    Amount, Change, ChangeEntry, ChangeRequest, Decision, Entry, Excess, Id, Item, Line, Lost, Memory, Opaque,
+    Operation, Order, Shortage, Source, Timestamp, Unknown, format_1, is_default,
 };
 
 /// What [`read`] reads.
@@ -16,16 +21,61 @@ pub const COLUMNS: Fixed = Fixed("seq, hash, decided_ms, order_id, version, stat
 pub const INSERT: &str =
     "INSERT INTO stockd_entries (pool_id, seq, hash, decided_ms, order_id, version, status, facts) VALUES ";
 
-type StoredMovement = (Id, Id, i64, i64, i64, i64);
-type StoredShortage = (usize, i64);
-type StoredRequest = (bool, i64, Option<i64>, i64);
+/// SKU, location, quantity, and the deltas of `on_hand`, `reserved` and `sold`. The delta of `unshipped`, `open` and
+/// `gone` follow, unless they are 0, the quantity and 0.
+#[derive(Serialize, Deserialize)]
+struct StoredLine<'a>(
+    Cow<'a, Id>,
+    Cow<'a, Id>,
+    i64,
+    i64,
+    i64,
+    i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<i64>,
+);
+
+/// SKU, location, requested, available and unknown.
+type StoredShortage = (Id, Id, i64, i64, Option<Unknown>);
+/// The line's number, and available.
+type Format1Shortage = (usize, i64);
+/// With the amount, what was expected, and `on_hand` afterwards.
+type StoredRequest = (StoredKind, i64, Option<i64>, i64);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredKind {
+    Sets(bool),
+    Counts { as_of: Option<i64> },
+}
+
+/// What format 2 adds to an order.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Life<'a> {
+    #[serde(skip_serializing_if = "is_default")]
+    revision: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    operation: Cow<'a, Option<Box<Operation>>>,
+    #[serde(skip_serializing_if = "is_default")]
+    excess: Cow<'a, [Excess]>,
+    #[serde(skip_serializing_if = "is_default")]
+    upstream_reason: Cow<'a, Option<CompactString>>,
+    #[serde(skip_serializing_if = "is_default")]
+    memory: Cow<'a, Memory>,
+    /// Only for queries.
+    #[serde(skip_serializing_if = "is_default")]
+    unshipped_since: Option<i64>,
+}
 
 pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
     let (decision, source) = (&entry.decision, entry.source.as_ref());
     let (order, change) = (decision.order(), decision.change());
     row.add(entry.seq).add(entry.hash).add(entry.decided_at).add(order.map(|order| &order.id));
     row.add(order.map(|order| order.version)).add(order.map(|order| order.status));
-    row.add(facts::join(|fact, out| {
+    let is_format_1 = order.is_some_and(|order| order.is_format_1);
+    row.add(facts::join(is_format_1, |fact, out| {
         match fact {
             Fact::Type => out.text(decision.kind().into()),
             Fact::PreviousStatus => out.text(order?.previous_status?.into()),
@@ -42,25 +92,63 @@ pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
             Fact::Payment => out.text(&order?.payment.as_ref()?.0),
             Fact::ShortagesOrRequest if change.is_some() => out.json(stored_request(change?)),
             Fact::ShortagesOrRequest if order?.shortages.is_empty() => {}
-            Fact::ShortagesOrRequest => out.list(stored_shortages(order?)),
+            Fact::ShortagesOrRequest if is_format_1 => out.list(format_1_shortages(order?)),
+            Fact::ShortagesOrRequest => {
+                out.list(order?.shortages.iter().map(|short| {
+                    (&short.item.sku, &short.item.location, short.requested, short.available, short.unknown)
+                }))
+            }
+            Fact::Life => out.json(Some(life(order?)).filter(|life| !is_default(life))?),
+            Fact::Movements if change.is_some() => {
+                let (Item { sku, location }, delta) = (&change?.change.item, change?.on_hand_delta);
+                out.json([(sku, location, delta.abs(), delta, 0, 0)]);
+            }
             Fact::Movements if order.is_some_and(|order| !order.has_items) => {}
-            Fact::Movements => out.list(decision.movements().map(|moved| {
-                let Movement { item, quantity, on_hand_delta, reserved_delta, sold_delta, .. } = moved;
-                (&item.sku, &item.location, quantity, on_hand_delta, reserved_delta, sold_delta)
-            })),
+            Fact::Movements => out.list(decision.lines().iter().map(StoredLine::of)),
         }
         Some(())
     }))
 }
 
 fn stored_request(entry: &ChangeEntry) -> StoredRequest {
-    let ChangeRequest { amount, expected_on_hand } = entry.change.request;
-    let (Amount::Set(units) | Amount::Adjust(units)) = amount;
-    (matches!(amount, Amount::Set(_)), units, expected_on_hand, entry.on_hand)
+    let (kind, units) = match entry.change.request.amount {
+        Amount::Set(on_hand) => (StoredKind::Sets(true), on_hand),
+        Amount::Adjust(delta) => (StoredKind::Sets(false), delta),
+        Amount::Count { on_shelf, as_of } => (StoredKind::Counts { as_of: as_of.map(|time| time.0) }, on_shelf),
+    };
+    (kind, units, entry.change.request.expected_on_hand, entry.on_hand)
 }
 
-fn stored_shortages(Order { lines, shortages, .. }: &Order) -> impl Iterator<Item = Option<StoredShortage>> {
-    shortages.iter().map(|short| Some((Line::find(lines, &short.item)?, short.available)))
+fn format_1_shortages(Order { lines, shortages, .. }: &Order) -> impl Iterator<Item = Format1Shortage> {
+    shortages.iter().map(|short| (lines.partition_point(|line| line.item < short.item), short.available))
+}
+
+fn life(order: &Order) -> Life<'_> {
+    Life {
+        revision: order.revision,
+        operation: Cow::Borrowed(&order.operation),
+        excess: Cow::Borrowed(&order.excess),
+        upstream_reason: Cow::Borrowed(&order.upstream_reason),
+        memory: Cow::Borrowed(&order.memory),
+        unshipped_since: order.unshipped_since().map(|time| time.0),
+    }
+}
+
+impl<'a> StoredLine<'a> {
+    fn of(line: &'a Line) -> Self {
+        let Line { ref item, quantity, reserved_delta, sold_delta, unshipped_delta, open, gone } = *line;
+        let is_plain = (unshipped_delta, open, gone) == (0, quantity, 0);
+        let [unshipped, open, gone] = [unshipped_delta, open, gone].map(|units| (!is_plain).then_some(units));
+        let (sku, location) = (Cow::Borrowed(&item.sku), Cow::Borrowed(&item.location));
+        Self(sku, location, quantity, -sold_delta, reserved_delta, sold_delta, unshipped, open, gone)
+    }
+
+    fn into_line(self) -> Line {
+        let Self(sku, location, quantity, _, reserved_delta, sold_delta, unshipped, open, gone) = self;
+        let item = Item { sku: sku.into_owned(), location: location.into_owned() };
+        let (unshipped_delta, open, gone) = (unshipped.unwrap_or(0), open.unwrap_or(quantity), gone.unwrap_or(0));
+        Line { item, quantity, reserved_delta, sold_delta, unshipped_delta, open, gone }
+    }
 }
 
 pub fn read(row: &mut Columns) -> Option<Entry> {
@@ -68,22 +156,25 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
     let (order_id, version, status) = (row.parsed(), row.parsed(), row.parsed());
     let facts = Facts::split(row.text()?);
     let (kind, reason) = (facts.parsed(Fact::Type)?, facts.parsed(Fact::Reason));
-    let movements: Option<Vec<StoredMovement>> = facts.json(Fact::Movements)?;
+    let movements: Option<Vec<StoredLine>> = facts.json(Fact::Movements)?;
 
     let decision = match (facts.parsed(Fact::ChangeId), order_id) {
         (Some(id), _) => {
-            let (sku, location, _, on_hand_delta, ..) = movements?.pop()?;
-            let (sets, units, expected_on_hand, on_hand): StoredRequest = facts.json(Fact::ShortagesOrRequest)?;
-            let amount = if sets { Amount::Set(units) } else { Amount::Adjust(units) };
-            let change =
-                Change { id, item: Item { sku, location }, request: ChangeRequest { amount, expected_on_hand } };
+            let moved = movements?.pop()?;
+            let (on_hand_delta, item) = (moved.3, moved.into_line().item);
+            let (stored, units, expected_on_hand, on_hand): StoredRequest = facts.json(Fact::ShortagesOrRequest)?;
+            let amount = match stored {
+                StoredKind::Sets(true) => Amount::Set(units),
+                StoredKind::Sets(false) => Amount::Adjust(units),
+                StoredKind::Counts { as_of } => Amount::Count { on_shelf: units, as_of: as_of.map(Timestamp) },
+            };
+            let change = Change { id, item, request: ChangeRequest { amount, expected_on_hand } };
             Decision::Change(ChangeEntry { kind, change, on_hand, on_hand_delta, reason })
         }
         (None, Some(id)) => {
             let (has_items, lines) = (movements.is_some(), lines(movements.unwrap_or_default()));
-            let shortages: Option<Vec<StoredShortage>> = facts.json(Fact::ShortagesOrRequest)?;
-            let shortage = |(number, available): StoredShortage| Some(lines.get(number)?.shortage(available));
-            Decision::Order(format_1::with_positions(Order {
+            let life = facts.json::<Option<Life>>(Fact::Life)?.unwrap_or_default();
+            let order = Order {
                 kind,
                 id,
                 version: version?,
@@ -91,27 +182,46 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
                 previous_status: facts.parsed(Fact::PreviousStatus),
                 reason,
                 customer_id: facts.parsed(Fact::CustomerId),
-                shortages: shortages.into_iter().flatten().map(shortage).collect::<Option<_>>()?,
-                has_items,
+                shortages: shortages(&facts, &lines)?,
                 lines,
                 expires_at: facts.parsed(Fact::Deadline).map(Timestamp),
                 metadata: facts.parsed(Fact::Metadata).map(Opaque),
                 payment_id: facts.parsed(Fact::PaymentId),
                 payment: facts.parsed(Fact::Payment).map(Opaque),
-            })?)
+                revision: life.revision,
+                operation: life.operation.into_owned(),
+                excess: life.excess.into_owned(),
+                upstream_reason: life.upstream_reason.into_owned(),
+                has_items,
+                memory: life.memory.into_owned(),
+                is_format_1: false,
+            };
+            Decision::Order(if facts.is_format_1 { format_1::complete(order) } else { order })
         }
         (None, None) => Decision::Lost(Lost { lines: lines(movements?) }),
     };
     Some(Entry { seq: head.seq, hash: head.hash, decided_at, source: source(&facts), decision })
 }
 
-fn lines(movements: Vec<StoredMovement>) -> Vec<Line> {
-    let line = |(sku, location, quantity, _, reserved_delta, sold_delta): StoredMovement| Line {
-        reserved_delta,
-        sold_delta,
-        ..Line::new(Item { sku, location }, quantity)
+fn lines(movements: Vec<StoredLine>) -> Vec<Line> {
+    movements.into_iter().map(StoredLine::into_line).collect()
+}
+
+fn shortages(facts: &Facts, lines: &[Line]) -> Option<Vec<Shortage>> {
+    if facts.is_format_1 {
+        let shortage = |(number, available): Format1Shortage| {
+            let Line { item, quantity, .. } = lines.get(number)?;
+            Some(Shortage { item: item.clone(), requested: *quantity, available, unknown: None })
+        };
+        return facts.json::<Option<Vec<_>>>(Fact::ShortagesOrRequest)?.into_iter().flatten().map(shortage).collect();
+    }
+    let shortage = |(sku, location, requested, available, unknown): StoredShortage| Shortage {
+        item: Item { sku, location },
+        requested,
+        available,
+        unknown,
     };
-    movements.into_iter().map(line).collect()
+    Some(facts.json::<Option<Vec<_>>>(Fact::ShortagesOrRequest)?.into_iter().flatten().map(shortage).collect())
 }
 
 fn source(facts: &Facts) -> Option<Source> {

@@ -49,8 +49,11 @@ impl Audit {
 
 impl From<&Difference> for Finding {
     fn from(difference: &Difference) -> Self {
-        let counts = |counts: &Option<[i64; 3]>| match counts {
-            Some([on_hand, reserved, sold]) => format!("on_hand {on_hand}, reserved {reserved}, sold {sold}"),
+        let counts = |counts: &Option<[i64; 4]>| match counts {
+            Some([on_hand, reserved, sold, 0]) => format!("on_hand {on_hand}, reserved {reserved}, sold {sold}"),
+            Some([on_hand, reserved, sold, unshipped]) => {
+                format!("on_hand {on_hand}, reserved {reserved}, sold {sold}, unshipped {unshipped}")
+            }
             None => "no such item".into(),
         };
         match difference {

@@ -32,7 +32,7 @@ impl Pool {
     pub async fn open(settings: &Settings) -> Result<Self> {
         let mysql = Arc::new(Mysql::open(settings).await?);
         let redis = Arc::new(Redis::new(settings, mysql.identity)?);
-        Ok(Self { engine: Engine::open(mysql.clone(), redis, Arc::new(ThisHost)).await?, mysql })
+        Ok(Self { engine: Engine::open(mysql.clone(), redis, Arc::new(ThisHost), settings).await?, mysql })
     }
 
     /// For a command that adds to the ledger, which must not be one that has lost commits. Stock can be changed while

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Decision, Entry, EntryType, Head, Id, Order, Record, Source, Status, Timestamp, format_1};
+use crate::domain::{Decision, Entry, EntryType, Head, Id, Line, Order, Record, Source, Status, Timestamp, format_1};
 
 #[derive(Serialize, Deserialize)]
 struct Published<'a> {
@@ -13,6 +13,9 @@ struct Published<'a> {
     kind: EntryType,
     pool: Cow<'a, str>,
     seq: u64,
+    /// Only tells the formats of an order's result apart.
+    #[serde(skip_serializing)]
+    revision: Option<i64>,
     /// Read in a second pass, as serde's buffer for flattened fields would not keep an opaque object's digits.
     #[serde(flatten, skip_deserializing)]
     decision: Option<&'a Decision>,
@@ -32,7 +35,7 @@ struct History<'a, T> {
 pub fn result<'a>(pool: &'a str, entry: &'a Entry) -> impl Serialize + 'a {
     let Entry { seq, decided_at, ref decision, .. } = *entry;
     let (id, kind, source) = (entry.head(), decision.kind(), Cow::Borrowed(&entry.source));
-    Published { id, kind, pool: pool.into(), seq, decision: Some(decision), decided_at, source }
+    Published { id, kind, pool: pool.into(), seq, revision: None, decision: Some(decision), decided_at, source }
 }
 
 /// An order's status and history, from its entries. `None` if there are none.
@@ -44,17 +47,27 @@ pub fn order<'a>(pool: &'a str, history: &'a [Entry]) -> Option<impl Serialize +
 
 /// `None` for anything but a whole result of this pool.
 pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
-    let Published { id, kind, pool: named, seq, decided_at, source, .. } = serde_json::from_slice(json).ok()?;
+    let Published { id, kind, pool: named, seq, revision, decided_at, source, .. } =
+        serde_json::from_slice(json).ok()?;
     let decision = match kind {
         _ if named != pool || seq != id.seq || seq == 0 => return None,
         EntryType::Changed | EntryType::ChangeRefused => Decision::Change(serde_json::from_slice(json).ok()?),
         EntryType::Lost => Decision::Lost(serde_json::from_slice(json).ok()?),
+        _ if revision.is_some() => Decision::Order(serde_json::from_slice(json).ok()?),
         _ => {
-            let order = format_1::with_positions(serde_json::from_slice(json).ok()?)?;
+            let order = format_1::complete(serde_json::from_slice(json).ok()?);
             Decision::Order(Order { has_items: format_1::has_items(&order), ..order })
         }
     };
-    Some(Entry { seq, hash: id.hash, decided_at, source: source.into_owned(), decision })
+    let lines = decision.lines();
+    let is_sound = lines.is_sorted_by(|a, b| a.item < b.item) && lines.iter().all(is_in_range);
+    is_sound.then(|| Entry { seq, hash: id.hash, decided_at, source: source.into_owned(), decision })
+}
+
+fn is_in_range(&Line { quantity, open, gone, reserved_delta, sold_delta, unshipped_delta, .. }: &Line) -> bool {
+    let most = Line::MAX_QUANTITY;
+    [quantity, open, gone].iter().all(|units| (0..=most).contains(units))
+        && [reserved_delta, sold_delta, unshipped_delta].iter().all(|delta| (-most..=most).contains(delta))
 }
 
 /// A result's Kafka key.
@@ -112,7 +125,7 @@ mod tests {
             ("\"shop\"", "\"other\""),
             ("\"seq\":42", "\"seq\":43"),
             ("stock.confirmed", "stock.nonsense"),
-            ("\"quantity\":2", "\"quantity\":0"),
+            ("\"quantity\":2", "\"quantity\":-2"),
             ("\"order_id\":\"A1\",", ""),
             ("}}", "}"),
         ] {

@@ -11,11 +11,15 @@ use crate::{
 
 /// librdkafka keeps over a kilobyte for each until it is acknowledged.
 const RESULTS_AT_ONCE: usize = 2000;
+/// Close to a topic's default limit. Only a larger result is compressed, as that costs its readers too.
+const LARGEST_PLAIN_RESULT: usize = 900_000;
 /// A topic that refuses even this much is set up wrongly.
 const SMALLEST_DEAD_LETTER: usize = 256;
 
 /// After a send that failed or was cancelled, it is of no further use.
 pub struct ResultSender {
+    output: Arc<dyn Output>,
+    topic: String,
     producer: Box<dyn Producer>,
     pool: String,
 }
@@ -28,9 +32,9 @@ pub struct DeadLetterSender {
 }
 
 impl ResultSender {
-    pub fn new(output: &dyn Output, topic: &str, pool: &str) -> Result<Self> {
+    pub fn new(output: Arc<dyn Output>, topic: &str, pool: &str) -> Result<Self> {
         // No result may overtake one that failed, or an order's versions would arrive out of order.
-        Ok(Self { producer: output.producer(topic, true)?, pool: pool.into() })
+        Ok(Self { producer: output.producer(topic, true)?, output, topic: topic.into(), pool: pool.into() })
     }
 
     pub async fn send(&mut self, entries: impl IntoIterator<Item = &Entry>) -> Result<()> {
@@ -44,14 +48,24 @@ impl ResultSender {
                     Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq))
                 })?;
                 let headers = headers.of(entry, &id).map(|(name, value)| (name, Some(value.as_bytes())));
-                self.producer.add(result_key(entry).map(str::as_bytes), Some(&json), &headers)?;
+                let key = result_key(entry).map(str::as_bytes);
+                if json.len() <= LARGEST_PLAIN_RESULT {
+                    self.producer.add(key, Some(&json), &headers)?;
+                } else {
+                    deliver(&mut *self.producer).await?;
+                    let mut compressing = self.output.compressing_producer(&self.topic)?;
+                    compressing.add(key, Some(&json), &headers)?;
+                    deliver(&mut *compressing).await?;
+                }
             }
-            if let Some(first) = self.producer.flush().await?.into_iter().next() {
-                return Err(first.error);
-            }
+            deliver(&mut *self.producer).await?;
         }
         Ok(())
     }
+}
+
+async fn deliver(producer: &mut dyn Producer) -> Result<()> {
+    producer.flush().await?.into_iter().next().map_or(Ok(()), |first| Err(first.error))
 }
 
 impl DeadLetterSender {

@@ -37,6 +37,7 @@ pub struct Request<'a> {
     pub recalled: Option<&'a Recalled>,
     /// `None` says that the item does not exist.
     pub levels: Vec<(Item, Option<Level>)>,
+    pub tracks_shipping: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -68,6 +69,7 @@ pub enum Refusal {
     Diverged,
     Unchained,
     Missing(Vec<Item>),
+    Outdated(Chain),
 }
 
 pub struct JournalPage {

@@ -33,8 +33,11 @@ pub trait Ledger: Sync {
     /// The first entries of a range that is committed: at least one, with no gap, and as many as are fit to hold at once.
     async fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>>;
 
-    /// The events' orders and changes, without levels.
+    /// The events' orders, changes and shelves, without levels.
     async fn recall(&self, events: &[&Event]) -> Result<Recalled>;
+
+    /// Does now what the recall of a dated count would otherwise have to wait for.
+    async fn prepare_for_counts(&self) -> Result<()>;
 
     /// The levels of those items that exist, each with a `seq` of the commit that last moved it.
     async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>>;
@@ -81,6 +84,9 @@ pub trait Transaction: Send {
     async fn recall(&mut self, events: &[&Event]) -> Result<Recalled>;
 
     async fn levels(&mut self, items: &[&Item]) -> Result<HashMap<Item, Level>>;
+
+    /// Those of the SKUs that have a level at some location.
+    async fn known_skus(&mut self, skus: &[&Id]) -> Result<HashSet<Id>>;
 
     /// Sends the first entries of a commit ahead, so that the server can work while the rest are fetched.
     async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()>;
@@ -145,6 +151,8 @@ pub struct Recalled {
     pub books: Books,
     /// Of each order's latest entry.
     pub seqs: HashMap<Id, u64>,
+    /// The last entry that the books' shelves take in.
+    pub shelves_at: u64,
     /// How many of the first events this is for: as many as are fit to hold at once.
     pub events: usize,
 }

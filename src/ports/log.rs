@@ -51,6 +51,11 @@ pub trait Consumer: Send {
 pub trait Output: Send + Sync {
     /// If `is_gapless`, no record overtakes one of its partition that failed.
     fn producer(&self, topic: &str, is_gapless: bool) -> Result<Box<dyn Producer>>;
+
+    /// For a record that its topic might otherwise find too large.
+    fn compressing_producer(&self, topic: &str) -> Result<Box<dyn Producer>> {
+        self.producer(topic, true)
+    }
 }
 
 /// It is of no further use after a failure, or a flush that was cancelled.

@@ -87,7 +87,8 @@ impl<C: RunsLua> Decider for Redis<C> {
     async fn decide(&self, caller: Caller, request: &Request<'_>) -> Result<Reply<(Head, Vec<Outcome>)>> {
         let (caller, batch) = (codec::caller(caller, request.after, self.idle_expiry), encode(request));
         let [events, recalled, sources] = batch.bytes();
-        let returned = self.run(&script::DECIDE, &[&caller, events, recalled, sources]).await?;
+        let tracked = if request.tracks_shipping { b"1" } else { b"0" };
+        let returned = self.run(&script::DECIDE, &[&caller, events, recalled, sources, tracked]).await?;
         returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))
     }
 
@@ -132,7 +133,7 @@ impl<C: RunsLua> Decider for Redis<C> {
 
 fn encode(Request { events, recalled, levels, .. }: &Request) -> Arguments {
     let mut batch = Arguments::default();
-    events.iter().for_each(|event| batch.add_event(event));
+    events.iter().for_each(|event| batch.add_event(event, *recalled));
     if let Some(Recalled { books, seqs, .. }) = recalled {
         let orders: HashMap<_, _> =
             events.iter().filter_map(|event| books.orders.get_key_value(event.order_id()?)).collect();
@@ -152,6 +153,7 @@ impl Returned {
             "stale" => self.chain.map(Refusal::Stale),
             "diverged" => Some(Refusal::Diverged),
             "unchained" => Some(Refusal::Unchained),
+            "outdated" => self.chain.map(Refusal::Outdated),
             "missing" => items().map(Refusal::Missing),
             _ => None,
         };

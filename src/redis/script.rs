@@ -22,7 +22,10 @@ macro_rules! script {
 }
 
 // With a shebang, Redis refuses a script at the start when it is full or read-only, rather than at its first write.
-pub static DECIDE: LazyLock<Script> =
-    script!("#!lua", ["store", "journal", "levels", "lines", "batch", "rules", "change"], "decide");
+pub static DECIDE: LazyLock<Script> = script!(
+    "#!lua",
+    ["store", "journal", "flags", "levels", "lines", "facts", "positions", "batch", "rules", "change"],
+    "decide"
+);
 pub static MAINTAIN: LazyLock<Script> = script!("#!lua flags=allow-oom", ["store", "journal"], "maintain");
 pub static PERMITS: LazyLock<Script> = script!("#!lua flags=no-writes", [], "permits");

@@ -123,6 +123,10 @@ pub enum Field {
     Payment,
     Reason,
     Restock,
+    Revision,
+    PayLater,
+    Id,
+    Returned,
     // These two only carry a value while an envelope is opened, and must stay last.
     #[serde(skip)]
     EnvelopeBody,
@@ -133,6 +137,11 @@ pub enum Field {
 impl Field {
     pub fn is_in_line(self) -> bool {
         matches!(self, Self::Sku | Self::Quantity | Self::Location)
+    }
+
+    /// Whether a line may have its own, in place of the event's.
+    pub fn may_be_in_line(self) -> bool {
+        matches!(self, Self::Restock | Self::Returned)
     }
 }
 

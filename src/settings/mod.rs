@@ -27,6 +27,7 @@ pub struct Settings {
     pub redis: RedisSettings,
     pub mysql: MysqlSettings,
     pub holds: Holds,
+    pub shipping: Shipping,
     pub fallback: Fallback,
     pub reconcile: Reconcile,
     pub http: HttpSettings,
@@ -84,6 +85,14 @@ pub struct Holds {
     #[serde(deserialize_with = "values::duration")]
     pub dead_letter_grace: Duration,
     pub timeout_reasons: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shipping {
+    pub tracked: bool,
+    #[serde(deserialize_with = "values::duration")]
+    pub overdue_after: Duration,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -191,7 +200,7 @@ impl Topics {
         first.chain(self.mixed.iter().map(String::as_str)).chain(later)
     }
 
-    /// The topics on which a payment may come.
+    /// The topics on which a payment, an acceptance or an amendment may come.
     pub fn payments(&self) -> impl Iterator<Item = &str> {
         self.mixed.iter().map(String::as_str).chain(self.of(EventType::may_keep_a_hold))
     }

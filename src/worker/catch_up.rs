@@ -176,7 +176,7 @@ impl Review {
         let mut more = Units::default();
         for (event, (_, decision)) in events.iter().zip(&previewed) {
             let Some(entry) = decision.as_ref().and_then(|decision| decision.order()) else { continue };
-            let is_covered = |Shortage { item, requested, available }: &Shortage| {
+            let is_covered = |Shortage { item, requested, available, .. }: &Shortage| {
                 available + protected.of(item) + more.of(item) >= *requested
             };
             if !entry.shortages.is_empty() && entry.shortages.iter().all(is_covered) {
@@ -200,8 +200,9 @@ impl Units {
         self.0.get(item).copied().unwrap_or(0)
     }
 
+    /// The lines are those of an entry that makes or ends a hold.
     fn add(&mut self, lines: &[Line]) {
-        lines.iter().for_each(|line| *self.0.entry(line.item.clone()).or_default() += line.quantity);
+        lines.iter().for_each(|line| *self.0.entry(line.item.clone()).or_default() += line.open);
     }
 
     /// Adds what ending the orders' holds would free.

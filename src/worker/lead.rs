@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Worker, consume, dead_letters, publish::Publisher, reconcile, tasks::Tasks};
+use super::{Job, Worker, consume, dead_letters, publish::Publisher, reconcile, shelves, tasks::Tasks};
 use crate::{
     domain::Hash,
     error::{Result, Server},
@@ -98,6 +98,7 @@ impl Lease<'_> {
         tasks.work.spawn(dead_letters::forward(self.worker.clone(), consumed));
         tasks.duties.spawn(self.publisher.clone().keep_checkpoints());
         tasks.duties.spawn(reconcile::run(self.worker.clone()));
+        tasks.duties.spawn(shelves::run(self.worker.clone()));
         loop {
             if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
                 return finished;

@@ -14,6 +14,7 @@ mod payers;
 mod publish;
 mod reconcile;
 mod session;
+mod shelves;
 mod tasks;
 
 use std::{sync::Arc, time::Duration};
@@ -53,7 +54,7 @@ impl Worker {
         let attempt = || async {
             let Ports { store, decider, input, output, host } = connect().await?;
             let log = Log::new(input, host.clone(), &settings.topics);
-            let mut engine = Engine::open(store, decider, host).await?;
+            let mut engine = Engine::open(store, decider, host, settings).await?;
             engine.state().await?;
             if let Err(denied @ Error::Denied(..)) = engine.decider.peek().await {
                 return Err(denied);

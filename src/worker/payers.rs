@@ -1,4 +1,5 @@
-//! Orders whose payment may have come, but has not been decided: it waits in Kafka, or is a dead letter.
+//! Orders whose payment may have come, but has not been decided: it waits in Kafka, or is a dead letter. An acceptance
+//! or an amendment counts as a payment here.
 
 use fastbloom::BloomFilter;
 use foldhash::quality::FixedState;

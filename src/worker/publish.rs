@@ -56,7 +56,7 @@ impl Publisher {
 
     async fn publish(&self, seq: u64, consumed: &CancellationToken, job: &Job<'_>) -> Result<()> {
         let Worker { engine, output, settings, .. } = &*self.worker;
-        let mut sender = ResultSender::new(&**output, &settings.topics.results, &settings.pool)?;
+        let mut sender = ResultSender::new(output.clone(), &settings.topics.results, &settings.pool)?;
         let mut feed = Feed { worker: &self.worker, commits: engine.commits(), held: None, last_read: None };
         let (mut seq, mut end) = (self.published().map_or(seq, |head| head.seq.max(seq)), None);
         loop {

@@ -184,7 +184,7 @@ impl Shop {
     pub async fn command<T>(&self, run: impl AsyncFnOnce(&Engine, &Log) -> Result<T>) -> Result<T> {
         let Ports { store, decider, input, host, .. } = self.process().connect(&self.settings).await?;
         let log = Log::new(input, host.clone(), &self.settings.topics);
-        run(&Engine::open(store, decider, host).await?, &log).await
+        run(&Engine::open(store, decider, host, &self.settings).await?, &log).await
     }
 
     /// Runs a command again until it works, unless it fails in a way that an operator would not try again.

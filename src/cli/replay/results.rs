@@ -1,5 +1,7 @@
 //! `stockd replay results`: published entries, sent again.
 
+use std::sync::Arc;
+
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
@@ -114,7 +116,7 @@ async fn sender(args: &Args, topic: &str, settings: &Settings) -> Result<Option<
         }
         found => drop(found?),
     }
-    Ok(args.execute.then(|| ResultSender::new(&kafka, topic, &settings.pool)).transpose()?)
+    Ok(args.execute.then(|| ResultSender::new(Arc::new(kafka), topic, &settings.pool)).transpose()?)
 }
 
 /// Entries before `end` among which are all that were decided within `times`.

@@ -1,4 +1,4 @@
-//! Reads `stock.set` and `stock.adjusted`, which always have the native shape.
+//! Reads `stock.set`, `stock.adjusted` and `stock.counted`, which always have the native shape.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -11,7 +11,8 @@ use crate::domain::{Action, Amount, Change, ChangeRequest, Code, Id, Invalid, It
 
 const SET: &str = "stock.set";
 const ADJUSTED: &str = "stock.adjusted";
-pub const TYPES: [&str; 2] = [SET, ADJUSTED];
+const COUNTED: &str = "stock.counted";
+pub const TYPES: [&str; 3] = [SET, ADJUSTED, COUNTED];
 
 #[derive(Deserialize)]
 pub struct ChangeFields<'a> {
@@ -22,6 +23,8 @@ pub struct ChangeFields<'a> {
     location: Option<&'a RawValue>,
     on_hand: Option<&'a RawValue>,
     delta: Option<&'a RawValue>,
+    on_shelf: Option<&'a RawValue>,
+    as_of: Option<&'a RawValue>,
     expected_on_hand: Option<&'a RawValue>,
 }
 
@@ -39,14 +42,23 @@ impl<'a> ChangeFields<'a> {
         required(self.kind(), Value::text).is_ok_and(|name| TYPES.contains(&&*name))
     }
 
-    pub fn read(&self, kind: &str) -> Result<Action, Invalid> {
+    pub fn read(&self, kind: &str, tracks_shipping: bool) -> Result<Action, Invalid> {
         let count = |value: Value<'_>| value.whole(0..=MAX_ON_HAND);
         let delta = |value: Value<'_>| value.whole(i64::MIN..=i64::MAX);
         let amount = match kind {
             SET => Amount::Set(required(value(self.on_hand), count).map_err(about("on_hand"))?),
             ADJUSTED => Amount::Adjust(required(value(self.delta), delta).map_err(about("delta"))?),
+            COUNTED if tracks_shipping => Amount::Count {
+                on_shelf: required(value(self.on_shelf), count).map_err(about("on_shelf"))?,
+                as_of: optional(value(self.as_of), Value::time).map_err(about("as_of"))?,
+            },
+            COUNTED => {
+                let message = "needs shipping.tracked = true, as the shelf also holds what is sold and not yet shipped";
+                return Err(Invalid::new(Code::UnknownType, format_args!("type {} {message}", quoted(kind))));
+            }
             _ => {
-                let message = format!("type {} is unknown on the stock topic; send {SET} or {ADJUSTED}", quoted(kind));
+                let message =
+                    format!("type {} is unknown on the stock topic; send {SET}, {ADJUSTED} or {COUNTED}", quoted(kind));
                 return Err(Invalid::new(Code::UnknownType, message));
             }
         };

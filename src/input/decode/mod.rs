@@ -5,6 +5,7 @@
 
 mod change;
 mod frame;
+mod native;
 mod order;
 mod picker;
 mod shape;
@@ -16,7 +17,7 @@ use std::{
 };
 
 pub use frame::unframed;
-pub use order::{NativeField, field, native_fields};
+pub use native::{NativeField, field, native_fields};
 
 use self::{
     change::ChangeFields,
@@ -43,6 +44,7 @@ pub struct Decoder {
     ignored: Names,
     shape: Shape,
     orders: OrderReader,
+    tracks_shipping: bool,
 }
 
 impl Decoder {
@@ -54,6 +56,7 @@ impl Decoder {
             shape: Shape::new(&mapping),
             orders: OrderReader::new(settings, &mapping).map_err(Error::Setup)?,
             types: mapping.types,
+            tracks_shipping: settings.shipping.tracked,
         })
     }
 
@@ -105,7 +108,7 @@ impl Decoder {
     }
 
     fn change(&self, fields: &ChangeFields<'_>) -> Decoded {
-        self.type_name(fields.kind())?.map(|name| fields.read(&name)).transpose()
+        self.type_name(fields.kind())?.map(|name| fields.read(&name, self.tracks_shipping)).transpose()
     }
 
     fn order(&self, json: &str, outside: Found<'_>, given: Option<EventType>) -> Decoded {

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
-use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use compact_str::CompactString;
+use serde_json::value::RawValue;
 
 use super::{
     frame,
@@ -12,15 +12,20 @@ use super::{
     value::{Value, optional, required},
 };
 use crate::{
-    domain::{Action, Cart, Code, EventType, HashSet, Id, Invalid, Item, Line, Payment, Step},
+    domain::{
+        Action, Cart, Code, EventType, HashSet, Id, Invalid, Item, Line, Operation, OperationLine, Order, Payment,
+        Reduction, Step,
+    },
     settings::{
         MAX_HOLD, Settings,
         input::{Field, Mapping},
     },
 };
 
-const MAX_LINES: usize = 2000;
-const MAX_ITEM_BYTES: usize = 128 * 1024;
+/// Lua's numbers are exact up to this.
+const MAX_REVISION: i64 = 1 << 53;
+/// A longer reason is cut, not refused: the cancellation matters more than its reason.
+const MAX_REASON_BYTES: usize = 500;
 
 pub struct OrderReader {
     hold: Duration,
@@ -59,7 +64,11 @@ impl OrderReader {
         let id = self.id(event)?;
         let step = match kind {
             EventType::Created => self.created(event),
+            EventType::Amended => self.amended(event),
+            EventType::Accepted => Ok(Step::Accepted),
             EventType::Paid => self.paid(&event.found),
+            EventType::Shipped => self.shipped(event),
+            EventType::Reduced => self.reduced(event),
             EventType::Cancelled => self.cancelled(&event.found),
         };
         match step {
@@ -69,15 +78,32 @@ impl OrderReader {
     }
 
     fn created(&self, event: &Unwrapped<'_>) -> Result<Step, Invalid> {
+        Ok(Step::Created { cart: self.cart(event)?, hold: self.own_hold(event)?.unwrap_or(self.hold), since: None })
+    }
+
+    fn amended(&self, event: &Unwrapped<'_>) -> Result<Step, Invalid> {
+        let revision = self.required(&event.found, Field::Revision, |value| value.whole(1..=MAX_REVISION))?;
+        let (cart, hold) = (self.cart(event)?, self.own_hold(event)?);
+        Ok(Step::Amended { cart, revision, hold: hold.unwrap_or(self.hold), restarts_hold: hold.is_some() })
+    }
+
+    fn cart(&self, event: &Unwrapped<'_>) -> Result<Cart, Invalid> {
         let found = &event.found;
-        let cart = Cart {
-            lines: self.lines(event)?,
+        let lines = self.lines(event, |_, OperationLine { sku, location, quantity, .. }| {
+            Ok(Line::new(Item { sku, location: location.unwrap_or(Id::DEFAULT_LOCATION) }, quantity))
+        })?;
+        self.check_bytes(lines.iter().flat_map(|line| [&line.item.sku, &line.item.location]))?;
+        Ok(Cart {
+            lines: Line::sum(lines).map_err(|item| self.too_many_of(item))?,
             customer_id: self.optional(found, Field::CustomerId, Value::id)?,
             metadata: self.optional(found, Field::Metadata, Value::opaque)?,
-        };
-        let seconds = self.optional(found, Field::HoldSeconds, |value| value.whole(1..=MAX_HOLD.as_secs() as i64))?;
-        let hold = seconds.map_or(self.hold, |seconds| Duration::from_secs(seconds as u64));
-        Ok(Step::Created { cart, hold, since: None })
+            pay_later: self.optional(found, Field::PayLater, Value::flag)?.unwrap_or(false),
+        })
+    }
+
+    fn own_hold(&self, event: &Unwrapped<'_>) -> Result<Option<Duration>, Invalid> {
+        let seconds = |value: Value<'_>| value.whole(1..=MAX_HOLD.as_secs() as i64);
+        Ok(self.optional(&event.found, Field::HoldSeconds, seconds)?.map(|seconds| Duration::from_secs(seconds as u64)))
     }
 
     fn paid(&self, found: &Found<'_>) -> Result<Step, Invalid> {
@@ -87,63 +113,88 @@ impl OrderReader {
         }))
     }
 
+    fn shipped(&self, event: &Unwrapped<'_>) -> Result<Step, Invalid> {
+        let own = event.line(event.json)?;
+        if event.list().is_none() && own.get(Field::Sku).is_none() && own.get(Field::Quantity).is_none() {
+            let id = self.optional(&event.found, Field::Id, Value::id)?;
+            return Ok(Step::Shipped(Operation { id, items: None }));
+        }
+        self.operation(event, |_| Ok(None)).map(Step::Shipped)
+    }
+
+    fn reduced(&self, event: &Unwrapped<'_>) -> Result<Step, Invalid> {
+        let reduction = |found: &Found<'_>| {
+            let flag = |field| self.optional(found, field, Value::flag);
+            let (returned, restock) = (flag(Field::Returned)?, flag(Field::Restock)?);
+            Ok(Some(Reduction { returned: returned.unwrap_or(false), restock: restock.unwrap_or(true) }))
+        };
+        // What is wrong with the event's own must not pass for a line's.
+        reduction(&event.found)?;
+        self.operation(event, reduction).map(Step::Reduced)
+    }
+
+    fn operation(
+        &self,
+        event: &Unwrapped<'_>,
+        reduction: impl Fn(&Found<'_>) -> Result<Option<Reduction>, Invalid>,
+    ) -> Result<Operation, Invalid> {
+        let id = self.required(&event.found, Field::Id, Value::id)?;
+        let lines = self.lines(event, |found, line| Ok(OperationLine { reduction: reduction(found)?, ..line }))?;
+        self.check_bytes(lines.iter().flat_map(|line| line.location.iter().chain([&line.sku])))?;
+        let operation = Operation { id: Some(id), items: Some(lines) };
+        match operation.facts().into_iter().find(|fact| fact.sums.0.iter().any(|sum| *sum > Line::MAX_QUANTITY)) {
+            Some(fact) => Err(self.too_many_of(fact.sku)),
+            None => Ok(operation),
+        }
+    }
+
     fn cancelled(&self, found: &Found<'_>) -> Result<Step, Invalid> {
         let reason = self.optional(found, Field::Reason, Value::text)?;
         let restock = self.optional(found, Field::Restock, Value::flag)?.unwrap_or(true);
-        let is_timeout = reason.is_some_and(|reason| self.timeout_reasons.contains(&reason.trim().to_lowercase()));
-        Ok(if is_timeout { Step::Timeout } else { Step::Cancelled { restock } })
-    }
-
-    fn lines(&self, event: &Unwrapped<'_>) -> Result<Vec<Line>, Invalid> {
-        let lines = match event.found.get(Field::Items) {
-            Some(Value::Json(json)) if json == event.json => self.only_line(event)?,
-            Some(items) => self.listed_lines(event, items)?,
-            None => self.only_line(event)?,
-        };
-        let bytes: usize =
-            lines.iter().map(|Line { item, .. }| item.sku.as_str().len() + item.location.as_str().len()).sum();
-        if bytes > MAX_ITEM_BYTES {
-            let problem = format_args!("has {bytes} bytes of SKUs and locations, and the limit is {MAX_ITEM_BYTES}");
-            return Err(self.about_items(Code::TooLarge, problem));
-        }
-        Line::sum(lines).map_err(|item| {
-            let problem =
-                format_args!("has a total quantity of {item} that is over the limit of {}", Line::MAX_QUANTITY);
-            self.about_items(Code::InvalidField, problem)
+        let cut = |reason: &str| CompactString::from(&reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
+        Ok(match reason.as_deref() {
+            Some(reason) if self.timeout_reasons.contains(&reason.trim().to_lowercase()) => {
+                Step::Timeout { reason: cut(reason) }
+            }
+            reason => Step::Cancelled { restock, reason: reason.map(cut) },
         })
     }
 
-    /// The line of an order that has no list, but a SKU and a quantity of its own.
-    fn only_line(&self, event: &Unwrapped<'_>) -> Result<Vec<Line>, Invalid> {
-        let found = event.line(event.json)?;
-        if found.get(Field::Sku).is_none() {
-            let problem = format_args!("is missing, and the order has no {} of its own", self.labels[&Field::Sku]);
-            return Err(self.about_items(Code::InvalidField, problem));
-        }
-        Ok(self.line(&found)?.into_iter().collect())
-    }
-
-    fn listed_lines<'a>(&self, event: &Unwrapped<'a>, items: Value<'a>) -> Result<Vec<Line>, Invalid> {
+    /// What `finish` makes of each line that stock is kept for. An event with no list may be its own only line.
+    fn lines<T>(
+        &self,
+        event: &Unwrapped<'_>,
+        finish: impl Fn(&Found<'_>, OperationLine) -> Result<T, Invalid>,
+    ) -> Result<Vec<T>, Invalid> {
+        let read = |found: Found<'_>| self.line(&found)?.map(|line| finish(&found, line)).transpose();
+        let Some(items) = event.list() else {
+            let found = event.line(event.json)?;
+            if found.get(Field::Sku).is_none() {
+                let problem = format_args!("is missing, and the order has no {} of its own", self.labels[&Field::Sku]);
+                return Err(self.about_items(Code::InvalidField, problem));
+            }
+            return Ok(read(found)?.into_iter().collect());
+        };
         let json = items.list().map_err(|problem| problem.about(&self.labels[&Field::Items]))?;
         let listed: Vec<&RawValue> = serde_json::from_str(json).map_err(frame::malformed)?;
         if listed.is_empty() {
             return Err(self.about_items(Code::InvalidField, "is empty"));
         }
-        if listed.len() > MAX_LINES {
-            let problem = format_args!("has {} lines, and the limit is {MAX_LINES}", listed.len());
+        if listed.len() > Order::MAX_ITEMS {
+            let problem = format_args!("has {} lines, and the limit is {}", listed.len(), Order::MAX_ITEMS);
             return Err(self.about_items(Code::TooLarge, problem));
         }
         let mut lines = Vec::with_capacity(listed.len());
         for (index, json) in listed.into_iter().enumerate() {
             let json = Value::Json(json.get()).object().map_err(|wrong| wrong.about(format_args!("items[{index}]")))?;
-            let line = self.line(&event.line(json)?);
+            let line = read(event.line(json)?);
             lines.extend(line.map_err(|wrong| Invalid::field(format_args!("items[{index}].{}", wrong.message)))?);
         }
         Ok(lines)
     }
 
     /// `None` for a line that stock is not kept for. Its other fields may then be anything.
-    fn line(&self, found: &Found<'_>) -> Result<Option<Line>, Invalid> {
+    fn line(&self, found: &Found<'_>) -> Result<Option<OperationLine>, Invalid> {
         let is_blank = |value: Value<'_>| value.text().is_ok_and(|text| text.trim().is_empty());
         if self.skip_lines_without_sku && found.get(Field::Sku).is_none_or(is_blank) {
             return Ok(None);
@@ -152,9 +203,20 @@ impl OrderReader {
         if self.untracked.contains(&sku) {
             return Ok(None);
         }
-        let location = self.optional(found, Field::Location, Value::id)?.unwrap_or(Id::DEFAULT_LOCATION);
-        let units = self.required(found, Field::Quantity, |value| value.whole(1..=Line::MAX_QUANTITY))?;
-        Ok(Some(Line::new(Item { sku, location }, units)))
+        let location = self.optional(found, Field::Location, Value::id)?;
+        let quantity = self.required(found, Field::Quantity, |value| value.whole(1..=Line::MAX_QUANTITY))?;
+        Ok(Some(OperationLine { sku, location, quantity, reduction: None }))
+    }
+
+    fn check_bytes<'a>(&self, names: impl Iterator<Item = &'a Id>) -> Result<(), Invalid> {
+        let (bytes, limit) = (names.map(|name| name.as_str().len()).sum::<usize>(), Order::MAX_ITEM_BYTES);
+        let problem = format_args!("has {bytes} bytes of SKUs and locations, and the limit is {limit}");
+        if bytes > limit { Err(self.about_items(Code::TooLarge, problem)) } else { Ok(()) }
+    }
+
+    fn too_many_of(&self, item: impl Display) -> Invalid {
+        let problem = format_args!("has a total quantity of {item} that is over the limit of {}", Line::MAX_QUANTITY);
+        self.about_items(Code::InvalidField, problem)
     }
 
     fn about_items(&self, code: Code, problem: impl Display) -> Invalid {
@@ -177,28 +239,5 @@ impl OrderReader {
         read: impl FnOnce(Value<'a>) -> Result<T, Invalid>,
     ) -> Result<Option<T>, Invalid> {
         optional(found.get(field), read).map_err(|problem| problem.about(&self.labels[&field]))
-    }
-}
-
-/// A field of an event as it was understood. The value is raw, so that an opaque object keeps its digits.
-pub type NativeField = (&'static str, Box<RawValue>);
-
-pub fn field(name: &'static str, value: impl Serialize) -> NativeField {
-    (name, serde_json::value::to_raw_value(&value).expect("what was decoded is JSON"))
-}
-
-/// A step's own fields, under the names of the native shape.
-pub fn native_fields(step: &Step) -> Vec<NativeField> {
-    let line = |line: &Line| json!({"sku": line.item.sku, "location": line.item.location, "quantity": line.quantity});
-    match step {
-        Step::Created { cart, hold, .. } => vec![
-            field("items", Vec::from_iter(cart.lines.iter().map(line))),
-            field("hold_seconds", hold.as_secs()),
-            field("customer_id", &cart.customer_id),
-            field("metadata", &cart.metadata),
-        ],
-        Step::Paid(paid) => vec![field("payment_id", &paid.id), field("payment", &paid.details)],
-        Step::Cancelled { restock } => vec![field("timeout", false), field("restock", restock)],
-        Step::Timeout | Step::Expire(_) => vec![field("timeout", true)],
     }
 }

@@ -38,6 +38,9 @@ impl Shape {
         for (&field, places) in &mapping.fields {
             for (rank, place) in (0..=u16::MAX).zip(&places.0) {
                 let target = Target { field, rank };
+                if let (Place::Here(Pointer(path)), true) = (place, field.may_be_in_line()) {
+                    shape.line.add(path, target);
+                }
                 match place {
                     Place::Here(Pointer(path)) if field.is_in_line() => shape.line.add(path, target),
                     Place::Here(Pointer(path)) | Place::Order(Pointer(path)) => {
@@ -119,6 +122,11 @@ impl Shape {
 }
 
 impl<'a> Unwrapped<'a> {
+    /// Its items, unless it has none, or is itself its only line.
+    pub fn list(&self) -> Option<Value<'a>> {
+        self.found.get(Field::Items).filter(|items| !matches!(items, Value::Json(json) if *json == self.json))
+    }
+
     /// The fields of one line of this event.
     pub fn line(&self, json: &'a str) -> Result<Found<'a>, Invalid> {
         let mut found = self.found;

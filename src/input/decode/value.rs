@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::frame::Strings;
-use crate::domain::{Code, Id, Invalid, Opaque};
+use crate::domain::{Code, Id, Invalid, Opaque, Timestamp};
 
 const MAX_OPAQUE_BYTES: usize = 4096;
 
@@ -79,6 +79,11 @@ impl<'a> Value<'a> {
         number
             .filter(|number| range.contains(number))
             .ok_or_else(|| self.is_not(format_args!("a whole number from {} to {}", range.start(), range.end())))
+    }
+
+    pub fn time(self) -> Result<Timestamp, Invalid> {
+        let time = self.text().ok().and_then(|text| text.trim().parse().ok());
+        time.ok_or_else(|| self.is_not("a time with its zone, like 2026-12-26T02:00:00Z"))
     }
 
     pub fn flag(self) -> Result<bool, Invalid> {

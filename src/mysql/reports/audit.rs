@@ -18,8 +18,8 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
-    /// The counts are `on_hand`, `reserved` and `sold`; `None` is no such item.
-    Level { item: Item, table: Option<[i64; 3]>, ledger: Option<[i64; 3]> },
+    /// The counts are `on_hand`, `reserved`, `sold` and `unshipped`; `None` is no such item.
+    Level { item: Item, table: Option<[i64; 4]>, ledger: Option<[i64; 4]> },
     /// An entry that is listed as its order's latest and should not be, or the reverse, or that is listed wrongly.
     Status { seq: u64, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
@@ -68,18 +68,22 @@ impl Reports<'_> {
         let levels = sql!(
             "SELECT sku, location, \
                SUM(IF(kept, a, NULL)) AS a1, SUM(IF(kept, b, NULL)) AS b1, SUM(IF(kept, c, NULL)) AS c1, \
-               SUM(IF(kept, NULL, a)) AS a2, SUM(IF(kept, NULL, b)) AS b2, SUM(IF(kept, NULL, c)) AS c2 \
+               SUM(IF(kept, d, NULL)) AS d1, \
+               SUM(IF(kept, NULL, a)) AS a2, SUM(IF(kept, NULL, b)) AS b2, SUM(IF(kept, NULL, c)) AS c2, \
+               SUM(IF(kept, NULL, d)) AS d2 \
              FROM ( \
-               SELECT TRUE AS kept, sku, location, on_hand AS a, reserved AS b, sold AS c \
+               SELECT TRUE AS kept, sku, location, on_hand AS a, reserved AS b, sold AS c, unshipped AS d \
                FROM stockd_levels WHERE pool_id = ? \
                UNION ALL \
-               SELECT FALSE, m.sku, m.location, SUM(m.a), SUM(m.b), SUM(m.c) \
+               SELECT FALSE, m.sku, m.location, SUM(m.a), SUM(m.b), SUM(m.c), SUM(m.d) \
                FROM stockd_entries e, JSON_TABLE(?, '$[*]' COLUMNS ( \
                  sku ? PATH '$[0]', location ? PATH '$[1]', \
-                 a BIGINT PATH '$[3]', b BIGINT PATH '$[4]', c BIGINT PATH '$[5]')) m \
-               WHERE e.pool_id = ? AND (m.b <> 0 OR m.c <> 0 OR ? = 'stock.changed') \
+                 a BIGINT PATH '$[3]', b BIGINT PATH '$[4]', c BIGINT PATH '$[5]', \
+                 d BIGINT PATH '$[6]' DEFAULT '0' ON EMPTY)) m \
+               WHERE e.pool_id = ? AND (m.b <> 0 OR m.c <> 0 OR m.d <> 0 OR ? = 'stock.changed') \
                GROUP BY m.sku, m.location \
-             ) both_sides GROUP BY sku, location HAVING NOT ((a1, b1, c1) <=> (a2, b2, c2)) ORDER BY sku, location LIMIT ?",
+             ) both_sides GROUP BY sku, location HAVING NOT ((a1, b1, c1, d1) <=> (a2, b2, c2, d2)) \
+             ORDER BY sku, location LIMIT ?",
             pool,
             Fact::Movements,
             ID_COLUMN,
@@ -140,7 +144,7 @@ impl Reports<'_> {
 const NO_BITS: Fixed = Fixed("CAST(0 AS UNSIGNED)");
 const ID_COLUMN: Fixed = Fixed("VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin");
 
-fn counts(row: &mut Columns) -> Option<[i64; 3]> {
-    let (on_hand, reserved, sold) = (row.parsed(), row.parsed(), row.parsed());
-    Some([on_hand?, reserved?, sold?])
+fn counts(row: &mut Columns) -> Option<[i64; 4]> {
+    let [on_hand, reserved, sold, unshipped] = std::array::from_fn(|_| row.parsed());
+    Some([on_hand?, reserved?, sold?, unshipped?])
 }

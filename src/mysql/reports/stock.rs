@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-pub(super) const STOCK_COLUMNS: Fixed = Fixed("sku, location, on_hand, reserved, sold");
+pub(super) const STOCK_COLUMNS: Fixed = Fixed("sku, location, on_hand, reserved, unshipped, sold");
 
 /// An item's committed counts, as users see them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

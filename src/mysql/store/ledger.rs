@@ -53,26 +53,17 @@ impl Ledger for Mysql {
     }
 
     async fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>> {
-        let query = sql!(
-            "SELECT ? FROM stockd_entries FORCE INDEX (PRIMARY) WHERE pool_id = ? AND seq BETWEEN ? AND ? \
-             ORDER BY seq LIMIT ?",
-            rows::COLUMNS,
-            self.pool,
-            *seqs.start(),
-            *seqs.end(),
-            PAGE_ENTRIES
-        );
-        let (mut entries, _) = self.database.connect().await?.rows_up_to(PAGE_BYTES, query, rows::read).await?;
-        let first = *seqs.start();
-        entries.truncate(entries.iter().zip(seqs).take_while(|(entry, seq)| entry.seq == *seq).count());
-        if entries.is_empty() {
-            return Err(Error::Unexpected(format!("the ledger lacks entry {first}; run `stockd reconcile --deep`")));
-        }
-        Ok(entries)
+        self.entries_with(&mut self.database.connect().await?, seqs).await
     }
 
     async fn recall(&self, events: &[&Event]) -> Result<Recalled> {
         self.recall_with(&mut self.database.connect().await?, events).await
+    }
+
+    async fn prepare_for_counts(&self) -> Result<()> {
+        let mut connection = self.database.connect().await?;
+        self.index_shelves(&mut connection).await?;
+        self.forget_old_shelf_moves(&mut connection).await
     }
 
     async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>> {
@@ -115,6 +106,29 @@ impl Ledger for Mysql {
 }
 
 impl Mysql {
+    pub(super) async fn entries_with(
+        &self,
+        connection: &mut Connection<'_>,
+        seqs: RangeInclusive<u64>,
+    ) -> Result<Vec<Entry>> {
+        let query = sql!(
+            "SELECT ? FROM stockd_entries FORCE INDEX (PRIMARY) WHERE pool_id = ? AND seq BETWEEN ? AND ? \
+             ORDER BY seq LIMIT ?",
+            rows::COLUMNS,
+            self.pool,
+            *seqs.start(),
+            *seqs.end(),
+            PAGE_ENTRIES
+        );
+        let (mut entries, _) = connection.rows_up_to(PAGE_BYTES, query, rows::read).await?;
+        let first = *seqs.start();
+        entries.truncate(entries.iter().zip(seqs).take_while(|(entry, seq)| entry.seq == *seq).count());
+        if entries.is_empty() {
+            return Err(Error::Unexpected(format!("the ledger lacks entry {first}; run `stockd reconcile --deep`")));
+        }
+        Ok(entries)
+    }
+
     /// Every read of the pool's row also checks that the format is still known.
     pub(super) async fn read_state(
         &self,

@@ -12,15 +12,16 @@ const LEAST_ALIKE: usize = 12;
 const MOST_ALIKE: usize = 500;
 
 const OR_ADD: &str = "AS moved ON DUPLICATE KEY UPDATE on_hand = stockd_levels.on_hand + moved.on_hand, \
-    reserved = stockd_levels.reserved + moved.reserved, sold = stockd_levels.sold + moved.sold, seq = moved.seq";
+    reserved = stockd_levels.reserved + moved.reserved, sold = stockd_levels.sold + moved.sold, \
+    unshipped = stockd_levels.unshipped + moved.unshipped, seq = moved.seq";
 const OR_LEAVE: &str = "ON DUPLICATE KEY UPDATE pool_id = pool_id";
 
 /// How far an item's counts move, and the last entry that moves them.
 #[derive(Clone, Copy)]
 pub struct LevelUpdate<'a> {
     pub item: &'a Item,
-    /// `on_hand`, `reserved` and `sold`.
-    pub deltas: [i64; 3],
+    /// `on_hand`, `reserved`, `sold` and `unshipped`.
+    pub deltas: [i64; 4],
     pub seq: u64,
 }
 
@@ -33,7 +34,7 @@ impl Locked<'_> {
         let alike = moves.chunk_by(|a, b| a.deltas == b.deltas && a.item.location == b.item.location);
         for group in alike.flat_map(|group| group.chunks(MOST_ALIKE)) {
             // Orders never move `on_hand` alone. Stock changes do, and they often bring new items.
-            if group.len() < LEAST_ALIKE || group[0].deltas[1..] == [0, 0] {
+            if group.len() < LEAST_ALIKE || group[0].deltas[1..] == [0; 3] {
                 rest.extend_from_slice(group);
             } else {
                 updates = updates + update(pool, group);
@@ -54,10 +55,11 @@ fn sum(entries: &[Entry]) -> Vec<LevelUpdate<'_>> {
     for entry in entries {
         for movement in entry.decision.movements().filter(|movement| movement.applies) {
             let moved =
-                moves.entry(movement.item).or_insert(LevelUpdate { item: movement.item, deltas: [0; 3], seq: 0 });
+                moves.entry(movement.item).or_insert(LevelUpdate { item: movement.item, deltas: [0; 4], seq: 0 });
             moved.deltas[0] += movement.on_hand_delta;
             moved.deltas[1] += movement.reserved_delta;
             moved.deltas[2] += movement.sold_delta;
+            moved.deltas[3] += movement.unshipped_delta;
             moved.seq = entry.seq;
         }
     }
@@ -66,14 +68,15 @@ fn sum(entries: &[Entry]) -> Vec<LevelUpdate<'_>> {
 
 fn update(pool: u32, alike: &[LevelUpdate]) -> Sql {
     let skus = Vec::from_iter(alike.iter().map(|moved| &moved.item.sku));
-    let [on_hand, reserved, sold] = alike[0].deltas;
+    let [on_hand, reserved, sold, unshipped] = alike[0].deltas;
     sql!(
         "UPDATE stockd_levels FORCE INDEX (PRIMARY) \
-         SET on_hand = on_hand + ?, reserved = reserved + ?, sold = sold + ?, seq = ? \
+         SET on_hand = on_hand + ?, reserved = reserved + ?, sold = sold + ?, unshipped = unshipped + ?, seq = ? \
          WHERE pool_id = ? AND location = ? AND sku IN (?);",
         on_hand,
         reserved,
         sold,
+        unshipped,
         alike.iter().map(|moved| moved.seq).max(),
         pool,
         alike[0].item.location,
@@ -88,7 +91,7 @@ pub fn upsert(pool: u32, moves: &[LevelUpdate]) -> Sql {
 
 fn insert(pool: u32, moves: &[LevelUpdate], if_there: &'static str) -> Sql {
     Sql::insert(
-        "INSERT INTO stockd_levels (pool_id, sku, location, on_hand, reserved, sold, seq) VALUES ",
+        "INSERT INTO stockd_levels (pool_id, sku, location, on_hand, reserved, sold, unshipped, seq) VALUES ",
         moves,
         |row, LevelUpdate { item, deltas, seq }| {
             row.add(pool).add(&item.sku).add(&item.location).add(List(deltas)).add(seq)

@@ -8,6 +8,7 @@ mod level_updates;
 mod recall;
 mod recovery;
 mod repairs;
+mod shelves;
 mod transaction;
 
 impl crate::ports::Store for super::Mysql {}

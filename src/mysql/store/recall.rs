@@ -14,12 +14,12 @@ use crate::{
     ports::Recalled,
 };
 
-/// One order with its whole history is far smaller, so a single event always fits.
+/// An order's latest entry is smaller, so a single event always fits.
 const MAX_BYTES: usize = 4 << 20;
 
 impl Mysql {
     pub(super) fn levels_query(&self, items: &[&Item]) -> Sql {
-        let query = "SELECT sku, location, on_hand, reserved, seq FROM stockd_levels FORCE INDEX (PRIMARY) \
+        let query = "SELECT sku, location, on_hand, reserved, unshipped, seq FROM stockd_levels FORCE INDEX (PRIMARY) \
                      WHERE pool_id = ? AND (sku, location) IN (?);";
         items.chunks(1000).map(|items| sql!(query, self.pool, List(items))).collect()
     }
@@ -40,15 +40,21 @@ impl Mysql {
     async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
         let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
         let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
-        let query = "SELECT ? FROM stockd_entries FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?);";
-        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders)) + self.changes_query(&changes);
-        let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
+        let query = "SELECT ? FROM (SELECT MAX(seq) AS latest FROM stockd_entries FORCE INDEX (by_order) \
+                       WHERE pool_id = ? AND order_id IN (?) GROUP BY order_id) orders \
+                     STRAIGHT_JOIN stockd_entries FORCE INDEX (PRIMARY) ON pool_id = ? AND seq = latest;";
+        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders), self.pool) + self.changes_query(&changes);
+        let (entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
 
-        entries.sort_unstable_by_key(|entry| entry.seq);
         let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
         for entry in entries {
             recalled.seqs.extend(entry.decision.order().map(|order| (order.id.clone(), entry.seq)));
             recalled.books.remember(entry.decision);
+        }
+        let counts = recalled.books.dated_counts(events);
+        if !counts.is_empty() {
+            recalled.shelves_at = self.index_shelves(connection).await?;
+            recalled.books.shelves = self.shelves_since(connection, &counts, recalled.shelves_at).await?;
         }
         Ok(Some(recalled))
     }

@@ -41,7 +41,7 @@ impl Mysql {
             }
         }
         let delete = "DELETE FROM stockd_levels WHERE pool_id = ? AND (sku, location) IN (?) \
-                      AND (on_hand, reserved, sold) = (0, 0, 0);";
+                      AND (on_hand, reserved, sold, unshipped) = (0, 0, 0, 0);";
         let statements = statements
             + level_updates::upsert(pool, &moves)
             + sql!(delete, pool, List(&invented))

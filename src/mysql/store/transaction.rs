@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::checkpoints;
 use crate::{
-    domain::{Entry, Event, Hash, HashMap, Head, Item, Level, Offsets, Status},
+    domain::{Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Level, Offsets, Status},
     error::{Error, Result},
     mysql::{
         Mysql,
@@ -64,6 +64,12 @@ impl Transaction for Locked<'_> {
     async fn levels(&mut self, items: &[&Item]) -> Result<HashMap<Item, Level>> {
         let levels = self.connection.rows(self.mysql.levels_query(items), |row| Some((row.item()?, row.level()?)));
         Ok(levels.await?.into_iter().collect())
+    }
+
+    async fn known_skus(&mut self, skus: &[&Id]) -> Result<HashSet<Id>> {
+        let query = "SELECT DISTINCT sku FROM stockd_levels FORCE INDEX (PRIMARY) WHERE pool_id = ? AND sku IN (?)";
+        let known = self.connection.rows(sql!(query, self.mysql.pool, List(skus)), |row| row.parsed());
+        Ok(known.await?.into_iter().collect())
     }
 
     async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()> {

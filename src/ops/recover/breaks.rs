@@ -45,8 +45,7 @@ impl Finder {
         }
         if version.number > 1 {
             let (order, proof, previous_status) = (decided.id.clone(), entry.head(), decided.previous_status);
-            let owed = !decided.lines.is_empty();
-            let next = Break { order, owed, proof, version: version.number, previous_status, survivor: None };
+            let next = Break { order, owed: false, proof, version: version.number, previous_status, survivor: None };
             self.waiting.insert(decided.id.clone(), next);
         }
     }
@@ -68,8 +67,7 @@ impl Finder {
             self.made_good.extend(store.lost_with_lines().await?);
         }
         for found in &mut self.found {
-            found.owed = found.owed
-                && !self.made_good.contains(&found.hash())
+            found.owed = !self.made_good.contains(&found.hash())
                 && found.stand_in(0, spool, store).await?.decision.movements().any(|movement| movement.applies);
         }
         Ok(self.found)
@@ -78,7 +76,7 @@ impl Finder {
 
 impl Break {
     fn is_real(&self) -> bool {
-        self.survivor.map(|survivor| survivor.status) != self.previous_status
+        self.survivor.is_none_or(|last| (last.number + 1, Some(last.status)) != (self.version, self.previous_status))
     }
 
     /// What is missing came after this `seq`.
@@ -98,12 +96,19 @@ impl Break {
             (seq @ 1.., None) => store.entries(seq..=seq).await?.pop(),
             (_, spooled) => spooled,
         };
-        let left = survivor.as_ref().map_or(&[][..], |survivor| survivor.decision.lines());
-        let mut lines = proof.decision.lines().to_vec();
+        let left = survivor.as_ref().and_then(|survivor| survivor.decision.order());
+        let after = proof.decision.order().context("the temporary file is damaged")?;
+        let mut lines = after.lines.clone();
+        Line::add_removed(&mut lines, left.map_or(&[], |left| &left.lines));
         for line in &mut lines {
-            let from = Line::find(left, &line.item).map(|index| left[index].position).unwrap_or_default();
-            let Position { held, sold } = line.position;
-            line.move_between(from, Position { held: held - line.reserved_delta, sold: sold - line.sold_delta });
+            let Position { held, sold, unshipped } = after.position(line);
+            let to = Position {
+                held: held - line.reserved_delta,
+                sold: sold - line.sold_delta,
+                unshipped: unshipped - line.unshipped_delta,
+            };
+            line.move_between(left.map(|left| left.position_of(&line.item)).unwrap_or_default(), to);
+            (line.open, line.gone) = (0, 0);
         }
         let decision = Decision::Lost(Lost { lines });
         Ok(Entry { seq, hash: self.hash(), decided_at: proof.decided_at, source: None, decision })

@@ -86,6 +86,7 @@ fn describe(event: &Event) -> String {
         Action::Change(change) | Action::Create(change) => match change.request.amount {
             Amount::Set(on_hand) => format!("stock.set {}: {} to {on_hand}", change.id, change.item),
             Amount::Adjust(delta) => format!("stock.adjusted {}: {} by {delta:+}", change.id, change.item),
+            Amount::Count { on_shelf, .. } => format!("stock.counted {}: {} has {on_shelf}", change.id, change.item),
         },
     }
 }

@@ -201,7 +201,7 @@ fn export<'a>(counts: impl IntoIterator<Item = (&'a Item, &'a i64)>) -> String {
     let mut bytes = Vec::new();
     let mut writer = Writer::new(&mut bytes).unwrap();
     for (item, &on_hand) in counts {
-        writer.write(item, Level { on_hand, reserved: 0 }, 0).unwrap();
+        writer.write(item, Level { on_hand, reserved: 0, unshipped: 0 }, 0).unwrap();
     }
     writer.finish().unwrap();
     String::from_utf8(bytes).unwrap()

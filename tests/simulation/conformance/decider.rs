@@ -1,153 +1,162 @@
 //! The decider's port, and the Lua against the Rust rules.
 
-use std::time::Duration;
-
 use fastrand::Rng;
 
+use super::events::{change, event};
 use crate::{
     domain::{
-        Action, Amount, Books, Cart, Change, ChangeRequest, Event, Hash, HashMap, HashSet, Head, Id, Item, Line,
-        MAX_ON_HAND, Opaque, Outcome, Payment, Source, Step, Timestamp,
+        Action, Books, Cart, Context, Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Line, Operation,
+        OperationLine, Outcome, ShelfMove, Step, Timestamp,
     },
+    output::{read_result, result},
     ports::{Caller, Decider, Ports, Recalled, Refusal, Reply, Request},
     settings::Settings,
 };
 
-/// Ids that Lua could mistake for numbers, patterns or each other.
-const ODD_IDS: [&str; 6] = ["007", "7", "1e3", "18446744073709551616", "%s \"'\\", "茶"];
-
-fn id(random: &mut Rng, among: usize) -> Id {
-    let number = random.usize(..among);
-    ODD_IDS.get(number).map_or(format!("id-{number}"), |odd| odd.to_string()).parse().unwrap()
-}
-
-fn maybe<T>(random: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
-    random.bool().then(|| make(random))
-}
-
-fn item(random: &mut Rng) -> Item {
-    Item { sku: id(random, 5), location: id(random, 2) }
-}
-
-fn opaque(random: &mut Rng) -> Opaque {
-    Opaque(format!(r#"{{"amount":{}.50,"note":"\u0000é"}}"#, random.u64(..)).into())
-}
-
-fn change(random: &mut Rng) -> Change {
-    let id = id(random, 80);
-    // An id mostly keeps its meaning, so that there are repeats as well as conflicts.
-    let random = &mut Rng::with_seed(
-        id.as_str().bytes().fold(random.u64(..8) / 7, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into())),
-    );
-    let amount = match random.u8(..12) {
-        0 => Amount::Set(MAX_ON_HAND - random.i64(0..2)),
-        1 => Amount::Adjust([i64::MIN, i64::MAX, MAX_ON_HAND][random.usize(..3)]),
-        2..7 => Amount::Set(random.i64(0..8)),
-        _ => Amount::Adjust(random.i64(-4..8)),
-    };
-    let (item, expected_on_hand) = (item(random), (random.u8(..5) == 0).then(|| random.i64(0..3)));
-    Change { id, item, request: ChangeRequest { amount, expected_on_hand } }
-}
-
-fn created(random: &mut Rng, order: &Id) -> Step {
-    let seed = order.as_str().bytes().map(u64::from).sum::<u64>() + random.u64(..8) / 7;
-    let basket = &mut Rng::with_seed(seed);
-    let lines = (0..basket.usize(..4)).map(|_| {
-        let units = if basket.u8(..20) == 0 { Line::MAX_QUANTITY / 4 } else { basket.i64(1..4) };
-        Line::new(item(basket), units)
-    });
-    let lines = Line::sum(lines.collect()).unwrap();
-    let cart = Cart { lines, customer_id: maybe(random, |random| id(random, 9)), metadata: maybe(random, opaque) };
-    Step::Created { cart, hold: Duration::from_secs(random.u64(1..3_000_000)), since: maybe(random, time) }
-}
-
-/// Within a month of now, as deadlines are.
-fn time(random: &mut Rng) -> Timestamp {
-    Timestamp(Timestamp::now().0 + random.i64(-3_000_000_000..3_000_000_000))
-}
-
-fn event(random: &mut Rng) -> Event {
-    let order = id(random, 90);
-    let action = match random.u8(..24) {
-        0..3 => Action::Change(change(random)),
-        3 => Action::Create(change(random)),
-        4..11 => Action::Order(order.clone(), created(random, &order)),
-        11..16 => {
-            let payment = Payment { id: maybe(random, |random| id(random, 2)), details: maybe(random, opaque) };
-            Action::Order(order, Step::Paid(payment))
-        }
-        16..18 => Action::Order(order, Step::Cancelled { restock: random.bool() }),
-        18..20 => Action::Order(order, Step::Timeout),
-        _ => Action::Order(order, Step::Expire(time(random))),
-    };
-    let source = maybe(random, |random| Source {
-        topic: "orders".into(),
-        partition: random.i32(0..),
-        offset: random.i64(0..),
-        timestamp: maybe(random, |random| Timestamp(random.i64(..))),
-    });
-    Event { action, source }
-}
-
-/// Gives Redis all that `books` knows about the events.
-async fn decide(
-    decider: &dyn Decider,
+/// Has the Lua and the Rust rules decide the same events, and compares all that they do.
+struct Pair<'a> {
+    decider: &'a dyn Decider,
     caller: Caller,
-    events: &[Event],
-    books: &Books,
-    seqs: &HashMap<Id, u64>,
-) -> (Head, Vec<Outcome>) {
-    let (events, recalled) = (Vec::from_iter(events), Recalled { books: books.clone(), seqs: seqs.clone(), events: 0 });
-    let levels = books.items_of(&events).into_iter().map(|item| (item.clone(), books.levels.get(item).copied()));
-    let request = Request { after: None, events: &events, recalled: Some(&recalled), levels: levels.collect() };
-    let Reply::Done(decided) = decider.decide(caller, &request).await.unwrap() else { panic!("refused") };
-    decided
+    tracks_shipping: bool,
+    books: Books,
+    seqs: HashMap<Id, u64>,
+    ledger: Vec<Entry>,
+}
+
+impl<'a> Pair<'a> {
+    fn new(decider: &'a dyn Decider) -> Self {
+        let (caller, (tracks_shipping, books, seqs, ledger)) =
+            (Caller { epoch: 1, head: Head { seq: 0, hash: Hash(1) } }, Default::default());
+        Self { decider, caller, tracks_shipping, books, seqs, ledger }
+    }
+
+    /// Gives the type of each event's entry, or else its outcome.
+    async fn decide(&mut self, events: &[Event]) -> Vec<String> {
+        let (events, mut words) = (Vec::from_iter(events), Vec::new());
+        while words.len() < events.len() {
+            words.extend(self.decide_some(&events[words.len()..]).await);
+        }
+        words
+    }
+
+    async fn decide_some(&mut self, events: &[&Event]) -> Vec<String> {
+        let (head, outcomes) = self.ask_lua(events).await;
+        let record = self.decider.journal(self.caller.head.seq).await.unwrap().records.pop();
+        for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
+            assert_eq!(level.as_ref(), self.books.levels.get(item), "the level of {item}");
+        }
+        let (entries, superseded) = record.map(|record| (record.entries, record.superseded)).unwrap_or_default();
+        let replaced = entries.iter().filter_map(|it| self.seqs.insert(it.decision.order()?.id.clone(), it.seq));
+        assert_eq!(superseded, Vec::from_iter(replaced));
+        let now = entries.first().map_or(Timestamp(0), |entry| entry.decided_at);
+
+        let (mut entries, mut words) = (entries.into_iter(), Vec::new());
+        for (event, outcome) in events.iter().zip(outcomes) {
+            let (want, decision) =
+                self.books.decide(event, Context { now, tracks_shipping: self.tracks_shipping }).split();
+            assert_eq!(outcome, want, "{event:?}");
+            words.push(decision.as_ref().map_or(format!("{want:?}"), |decision| decision.kind().to_string()));
+            if let Some(decision) = decision {
+                let entry = entries.next().unwrap();
+                assert_eq!((entry.seq, &entry.source), (self.caller.head.seq + 1, &event.source));
+                assert_eq!(entry.decision, decision, "{event:?}");
+                let published = serde_json::to_vec(&result("shop", &entry)).unwrap();
+                assert_eq!(
+                    read_result("shop", &published).unwrap().decision,
+                    decision,
+                    "a result holds its whole entry"
+                );
+                self.caller.head = entry.head();
+                self.ledger.push(entry);
+            }
+        }
+        assert_eq!((entries.next(), head), (None, self.caller.head));
+        words
+    }
+
+    /// Gives Redis all that the books know about the events.
+    async fn ask_lua(&mut self, events: &[&Event]) -> (Head, Vec<Outcome>) {
+        for (counted, as_of) in self.books.dated_counts(events) {
+            let moves = self.ledger.iter().flat_map(|it| it.decision.shelf_moves(it.decided_at, it.source.as_ref()));
+            let mut since = ShelfMove::default();
+            moves.filter(|(item, time, _)| *item == counted && *time > as_of).for_each(|(.., moved)| since += moved);
+            self.books.shelves.insert((counted.clone(), as_of), since);
+        }
+        let (books, seqs) = (self.books.clone(), self.seqs.clone());
+        let levels = books.items_of(events).into_iter().map(|item| (item.clone(), books.levels.get(item).copied()));
+        let (levels, tracks_shipping) = (levels.collect(), self.tracks_shipping);
+        let recalled = Recalled { books, seqs, shelves_at: self.caller.head.seq, events: 0 };
+        let request = Request { after: None, events, recalled: Some(&recalled), levels, tracks_shipping };
+        let Reply::Done(decided) = self.decider.decide(self.caller, &request).await.unwrap() else { panic!("refused") };
+        decided
+    }
 }
 
 pub async fn the_lua_decides_as_the_rust_rules_do(Ports { decider, .. }: Ports, _: &Settings) {
-    let mut seen = HashSet::default();
+    let (mut seen, now) = (HashSet::default(), decider.peek().await.unwrap().0);
     for seed in 0..40 {
-        let (random, mut books) = (&mut Rng::with_seed(seed), Books::default());
-        let mut caller = Caller { epoch: 1, head: Head { seq: 0, hash: Hash(1) } };
-        let mut seqs = HashMap::default();
+        println!("seed {seed}");
+        let (random, mut pair) = (&mut Rng::with_seed(seed), Pair::new(&*decider));
         for _ in 0..12 {
             // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
-            caller.epoch += u64::from(random.u8(..3) == 0);
-            let events: Vec<_> = (0..random.usize(1..60)).map(|_| event(random)).collect();
-            let (head, outcomes) = decide(&*decider, caller, &events, &books, &seqs).await;
-            let record = decider.journal(caller.head.seq).await.unwrap().records.pop();
-            for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
-                assert_eq!(level.as_ref(), books.levels.get(item), "seed {seed}: the level of {item}");
-            }
-            let (entries, superseded) = record.map(|record| (record.entries, record.superseded)).unwrap_or_default();
-            let replaced =
-                entries.iter().filter_map(|entry| seqs.insert(entry.decision.order()?.id.clone(), entry.seq));
-            assert_eq!(superseded, Vec::from_iter(replaced), "seed {seed}");
-            let now = entries.first().map_or(Timestamp(0), |entry| entry.decided_at);
-
-            let mut entries = entries.into_iter();
-            assert_eq!(outcomes.len(), events.len());
-            for (event, outcome) in events.iter().zip(outcomes) {
-                let (want, decision) = books.decide(&event.action, now).split();
-                assert_eq!(outcome, want, "seed {seed}: {event:?}");
-                seen.insert(decision.as_ref().map_or(format!("{want:?}"), |decision| decision.kind().to_string()));
-                if let Some(decision) = decision {
-                    let entry = entries.next().unwrap();
-                    assert_eq!(entry.seq, caller.head.seq + 1, "seed {seed}");
-                    assert_eq!((&entry.decision, &entry.source), (&decision, &event.source), "seed {seed}");
-                    caller.head = entry.head();
-                }
-            }
-            assert_eq!((entries.next(), head), (None, caller.head), "seed {seed}");
+            pair.caller.epoch += u64::from(random.u8(..3) == 0);
+            pair.tracks_shipping = random.u8(..4) > 0;
+            seen.extend(pair.decide(&Vec::from_iter((0..random.usize(1..60)).map(|_| event(random, now)))).await);
         }
         decider.discard().await.unwrap();
     }
-    assert_eq!(seen.len(), 15, "ten types of entry and five other outcomes: {seen:?}");
+    assert_eq!(seen.len(), 22, "sixteen types of entry and six other outcomes: {seen:?}");
+}
+
+pub async fn an_order_is_taken_up_to_each_limit_and_no_further(Ports { decider, .. }: Ports, _: &Settings) {
+    let id = |text: String| text.parse::<Id>().unwrap();
+    let sku = |number: usize, width: usize| id(format!("{number:0width$}"));
+    let event = |order: &str, step| Event::from(Action::Order(id(order.into()), step));
+    let cart = |skus: Vec<Id>| {
+        let lines = skus.into_iter().map(|sku| Line::new(Item { sku, location: id("x".into()) }, 1));
+        Cart { lines: lines.collect(), ..Cart::default() }
+    };
+    let amended = |skus, revision| Step::Amended {
+        cart: cart(skus),
+        revision,
+        hold: std::time::Duration::from_secs(1),
+        restarts_hold: false,
+    };
+    let shipped = |number: usize, sku: Id, location: Option<&str>| {
+        let line = OperationLine { sku, location: location.map(|name| id(name.into())), quantity: 1, reduction: None };
+        Step::Shipped(Operation { id: Some(id(number.to_string())), items: Some(vec![line]) })
+    };
+    let skus = |count, width| Vec::from_iter((0..count).map(|number| sku(number, width)));
+    let (taken, too_many) = ("stock.shipped", "Conflict(TooManyItems)");
+    let mut pair = Pair::new(&*decider);
+    for (order, step, want) in [
+        ("items", amended(skus(1999, 4), 1), "stock.rejected"),
+        ("items", shipped(1, sku(1999, 4), None), taken),
+        ("items", shipped(2, sku(0, 4), None), taken),
+        ("items", shipped(3, sku(1, 4), Some("x")), taken),
+        ("items", shipped(4, sku(1, 4), Some("y")), too_many),
+        ("items", shipped(4, sku(2000, 4), None), too_many),
+        ("items", amended(skus(2000, 4), 2), "stock.rejected"),
+        ("items", amended(skus(1998, 5), 3), too_many),
+        ("items", amended(skus(1997, 5), 3), "stock.rejected"),
+        ("bytes", amended(skus(1023, 127), 1), "stock.rejected"),
+        ("bytes", shipped(1, sku(5000, 128), Some("x")), too_many),
+        ("bytes", shipped(1, sku(5000, 128), None), taken),
+    ] {
+        assert_eq!(pair.decide(&[event(order, step)]).await, [want], "{order}, entry {}", pair.ledger.len());
+    }
+
+    let parcel = |number| event("parcels", shipped(number, sku(0, 1), None));
+    for hundred in Vec::from_iter((0..1000).map(parcel)).chunks(100) {
+        assert_eq!(pair.decide(hundred).await, [taken; 100]);
+    }
+    assert_eq!(pair.decide(&[parcel(1000), parcel(0)]).await, ["Conflict(TooManyOperations)", "Repeat"]);
+    decider.discard().await.unwrap();
 }
 
 pub async fn the_script_refuses_what_could_be_wrong(Ports { decider, .. }: Ports, _: &Settings) {
     let start = Head { seq: 0, hash: Hash(1) };
-    let timeout = Event::from(Action::Order("A1".parse().unwrap(), Step::Timeout));
+    let timeout = Event::from(Action::Order("A1".parse().unwrap(), Step::Timeout { reason: "timeout".into() }));
     let decide = async |epoch, head, after, event: &Event| {
         decider
             .decide(Caller { epoch, head }, &Request { after, events: &[event], ..Request::default() })
@@ -164,7 +173,7 @@ pub async fn the_script_refuses_what_could_be_wrong(Ports { decider, .. }: Ports
     // MySQL has lost what Redis saw committed, so not even a new epoch may wipe that.
     assert!(matches!(decide(3, start, None, &timeout).await, Reply::Refused(Refusal::Stale(_))));
 
-    let change = change(&mut Rng::with_seed(1));
+    let change = change(&mut Rng::with_seed(1), Timestamp(0));
     let no_level = Action::Change(change.clone()).into();
     assert_eq!(decide(2, first, None, &no_level).await, Reply::Refused(Refusal::Missing(vec![change.item])));
     decider.discard().await.unwrap();

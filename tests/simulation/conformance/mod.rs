@@ -4,6 +4,7 @@
 mod addresses;
 
 mod decider;
+mod events;
 mod log;
 mod store;
 
@@ -88,6 +89,7 @@ on_both! {
     store::the_lease_and_the_timer,
     store::a_dead_letter_is_kept_once_until_it_is_sent,
     decider::the_lua_decides_as_the_rust_rules_do,
+    decider::an_order_is_taken_up_to_each_limit_and_no_further,
     decider::the_script_refuses_what_could_be_wrong,
     log::a_panic_in_the_reader_is_no_outage,
     log::what_is_sent_is_read_back,

@@ -7,8 +7,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     domain::{
-        Books, Code, DeadLetter, Entry, Event, Hash, HashMap, Head, Id, Invalid, Item, Landmark, Landmarks, Level,
-        Offsets, Partition, Record, Source, Status, Timestamp, TopicIds,
+        Books, Code, Context, DeadLetter, Entry, Event, Hash, HashMap, Head, Id, Invalid, Item, Landmark, Landmarks,
+        Level, Offsets, Partition, Record, Source, Status, Timestamp, TopicIds,
     },
     error::Error,
     input::Decoder,
@@ -39,7 +39,7 @@ fn events(settings: &Settings) -> Vec<Event> {
 fn entries(settings: &Settings) -> Vec<Entry> {
     let (mut books, decided_at) = (Books::default(), Timestamp(0));
     let entry = |(seq, event): (u64, Event)| {
-        let decision = books.decide(&event.action, decided_at).split().1.unwrap();
+        let decision = books.decide(&event, Context { now: decided_at, tracks_shipping: true }).split().1.unwrap();
         Entry { seq, hash: Hash(7), decided_at, source: None, decision }
     };
     (1..).zip(events(settings)).map(entry).collect()
@@ -77,7 +77,7 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     assert!(matches!(store.entries(6..=9).await, Err(Error::Unexpected(_))));
 
     let [tea, other] = ["TEA", "other"].map(|sku| Item { sku: id(sku), location: Id::DEFAULT_LOCATION });
-    let level = Level { on_hand: 7, reserved: 4 };
+    let level = Level { on_hand: 7, reserved: 4, unshipped: 2 };
     assert_eq!(Vec::from_iter(store.dated_levels(&[&tea, &other]).await.unwrap()), [(tea, (level, 5))]);
     let paid = store.recall(&[&events[2]]).await.unwrap();
     assert_eq!((paid.books.orders.get(&id("B")), paid.seqs[&id("B")]), (entries[4].decision.order(), 5));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    domain::{Decision, Entry, Event, Hash, HashMap, Head, Id, Item, Level, Partition, Status, Timestamp},
+    domain::{Decision, Entry, Event, Hash, HashMap, Head, Id, Item, Level, Partition, ShelfMove, Status, Timestamp},
     error::{Error, Result},
     ports::{Addition, KeptLetter, LogIdentities, Mode, PoolState, Recalled, SavedOffsets, Stop, Timer, Unsent},
 };
@@ -118,7 +118,13 @@ impl Tables {
             recalled.seqs.extend(decision.order().map(|order| (order.id.clone(), seq)));
             recalled.books.remember(decision);
         }
-        recalled
+        for (counted, as_of) in recalled.books.dated_counts(events) {
+            let moves = self.entries.iter().flat_map(|it| it.decision.shelf_moves(it.decided_at, it.source.as_ref()));
+            let mut since = ShelfMove::default();
+            moves.filter(|(item, time, _)| *item == counted && *time > as_of).for_each(|(.., moved)| since += moved);
+            recalled.books.shelves.insert((counted.clone(), as_of), since);
+        }
+        Recalled { shelves_at: self.head().seq, ..recalled }
     }
 
     pub fn dated_levels(&self, items: &[&Item]) -> impl Iterator<Item = (Item, (Level, u64))> {

@@ -1,4 +1,5 @@
 mod fuzz;
+mod life;
 mod mapped;
 mod native;
 
@@ -55,14 +56,21 @@ fn summary(decoded: Decoded) -> String {
                 payment.details.map(|json| json.0.into()),
             ]
         }
-        Ok(Some(Action::Order(id, Step::Cancelled { restock }))) => {
+        Ok(Some(Action::Order(id, Step::Cancelled { restock, .. }))) => {
             vec![Some(format!("cancelled {id} restock={restock}"))]
         }
-        Ok(Some(Action::Order(id, Step::Timeout | Step::Expire(_)))) => vec![Some(format!("timeout {id}"))],
+        Ok(Some(Action::Order(id, Step::Timeout { .. } | Step::Expire(_)))) => vec![Some(format!("timeout {id}"))],
+        Ok(Some(action @ Action::Order(..))) => {
+            let stated = native_fields(&action).into_iter().filter(|(_, value)| value.get() != "null");
+            stated.map(|(name, value)| Some(format!("{name}={}", value.get().replace('"', "")))).collect()
+        }
         Ok(Some(Action::Change(change) | Action::Create(change))) => vec![
             Some(match change.request.amount {
                 Amount::Set(units) => format!("{}: set {} to {units}", change.id, change.item),
                 Amount::Adjust(units) => format!("{}: adjust {} by {units}", change.id, change.item),
+                Amount::Count { on_shelf, as_of } => {
+                    format!("{}: {on_shelf} of {} at {as_of:?}", change.id, change.item)
+                }
             }),
             change.request.expected_on_hand.map(|units| format!("if {units}")),
         ],

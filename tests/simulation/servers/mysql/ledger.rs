@@ -86,6 +86,10 @@ impl Ledger for MysqlClient {
         self.query(|tables, _| tables.recall(events)).await
     }
 
+    async fn prepare_for_counts(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>> {
         if items.is_empty() {
             return Ok(HashMap::default());
@@ -169,6 +173,13 @@ impl Transaction for Locked<'_> {
             return Ok(HashMap::default());
         }
         self.guard.call(|tables| Ok(tables.dated_levels(items).map(|(item, (level, _))| (item, level)).collect())).await
+    }
+
+    async fn known_skus(&mut self, skus: &[&Id]) -> Result<HashSet<Id>> {
+        let is_wanted = |sku: &&Id| skus.contains(sku);
+        self.guard
+            .call(|tables| Ok(tables.levels.keys().map(|item| &item.sku).filter(is_wanted).cloned().collect()))
+            .await
     }
 
     async fn insert_ahead(&mut self, _: &[Entry]) -> Result<()> {

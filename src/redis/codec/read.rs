@@ -1,0 +1,219 @@
+//! What the scripts return.
+
+use std::str::FromStr;
+
+use super::{ABSENT, ADJUST, COUNT, NO_TIME, SEPARATOR, SET, flag};
+use crate::{
+    domain::{
+        Amount, Change, ChangeEntry, ChangeRequest, Conflict, Decision, Entry, EntryType, Hash, Head, Id, Item,
+        ItemFacts, Level, Line, Memory, Opaque, Order, Outcome, Shortage, Source, Sums, Timestamp, Unknown,
+    },
+    ports::JournalRecord,
+};
+
+pub fn outcomes(letters: &[u8]) -> Option<Vec<Outcome>> {
+    let outcome = |letter: &u8| match letter {
+        b'e' => Some(Outcome::Entry(())),
+        b'r' => Some(Outcome::Repeat),
+        b'x' => Some(Outcome::Exists),
+        b'i' => Some(Outcome::Conflict(Conflict::Items)),
+        b'p' => Some(Outcome::Conflict(Conflict::Payment)),
+        b'c' => Some(Outcome::Conflict(Conflict::Change)),
+        b'o' => Some(Outcome::Conflict(Conflict::Operation)),
+        b'O' => Some(Outcome::Conflict(Conflict::TooManyOperations)),
+        b'I' => Some(Outcome::Conflict(Conflict::TooManyItems)),
+        _ => None,
+    };
+    letters.iter().map(outcome).collect()
+}
+
+pub fn item(field: &[u8]) -> Option<Item> {
+    let (sku, location) = str::from_utf8(field).ok()?.strip_prefix('i')?.split_once(SEPARATOR)?;
+    Some(Item { sku: sku.parse().ok()?, location: location.parse().ok()? })
+}
+
+pub fn level(bytes: &[u8]) -> Option<Level> {
+    Reader(bytes).level()
+}
+
+/// `None` unless the bytes have the given hash and are whole.
+pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
+    let hash: Hash = str::from_utf8(hash).ok()?.parse().ok()?;
+    if sha1_smol::Sha1::from(bytes).digest().bytes()[..16] != hash.0.to_be_bytes() {
+        return None;
+    }
+    let mut input = Reader(bytes);
+    let epoch = input.i64()? as u64;
+    let previous = Head { seq: input.i64()? as u64, hash: input.parsed()? };
+    let decided_at = Timestamp(input.i64()?);
+    let (levels, events, unread_bytes) = (input.u32()?, input.u32()?, input.u32()?);
+    let items: Vec<Item> = (0..levels).map(|_| input.item()).collect::<Option<_>>()?;
+    let levels_read = items.into_iter().map(|item| Some((item, input.level_or_absent()?))).collect::<Option<_>>()?;
+    let (outcomes, mut unread) = (outcomes(input.take(events)?.0)?, input.take(unread_bytes)?);
+
+    let (mut entries, mut superseded) = (Vec::with_capacity(outcomes.len()), Vec::new());
+    for outcome in outcomes {
+        let mut event = unread.blob()?;
+        if outcome != Outcome::Entry(()) {
+            continue;
+        }
+        let (id, json, seq) = (event.parsed()?, event.text()?, input.i64()? as u64);
+        let decision = match input.text()? {
+            "change" => Decision::Change(input.change_entry(id)?),
+            status => {
+                let (order, last_seq) = input.order_entry(id, status, json)?;
+                superseded.extend((last_seq > 0).then_some(last_seq));
+                Decision::Order(order)
+            }
+        };
+        entries.push(Entry { seq, hash, decided_at, decision, source: event.source() });
+    }
+    input.0.is_empty().then_some(JournalRecord { epoch, previous, levels_read, entries, superseded })
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+
+    fn i64(&mut self) -> Option<i64> {
+        self.array().map(i64::from_le_bytes)
+    }
+
+    fn u32(&mut self) -> Option<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    fn until_zero(&mut self) -> Option<&'a [u8]> {
+        let bytes = std::ffi::CStr::from_bytes_until_nul(self.0).ok()?.to_bytes();
+        self.0 = &self.0[bytes.len() + 1..];
+        Some(bytes)
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.until_zero()?).ok()
+    }
+
+    fn parsed<T: FromStr>(&mut self) -> Option<T> {
+        self.text()?.parse().ok()
+    }
+
+    fn blob(&mut self) -> Option<Self> {
+        let length = self.u32()?;
+        self.take(length)
+    }
+
+    fn take(&mut self, length: u32) -> Option<Self> {
+        self.0.split_off(..length as usize).map(Self)
+    }
+
+    /// Reads with `one` until the bytes end.
+    fn all<T>(mut self, one: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        std::iter::from_fn(|| (!self.0.is_empty()).then(|| one(&mut self))).collect()
+    }
+
+    fn item(&mut self) -> Option<Item> {
+        item(self.until_zero()?)
+    }
+
+    fn level(&mut self) -> Option<Level> {
+        Some(Level { on_hand: self.i64()?, reserved: self.i64()?, unshipped: self.i64()? })
+    }
+
+    fn level_or_absent(&mut self) -> Option<Option<Level>> {
+        self.array().map(|bytes| level(&bytes).filter(|_| bytes != ABSENT))
+    }
+
+    fn source(mut self) -> Option<Source> {
+        let (topic, partition, offset) = (self.text()?.into(), self.u32()? as i32, self.i64()?);
+        Some(Source { topic, partition, offset, timestamp: self.i64().map(Timestamp) })
+    }
+
+    fn details(&mut self) -> Option<(Option<Id>, Option<Opaque>)> {
+        let (id, json) = self.text()?.split_once(SEPARATOR)?;
+        Some((id.parse().ok(), (!json.is_empty()).then(|| Opaque(json.into()))))
+    }
+
+    fn time(&mut self, none: i64) -> Option<Option<Timestamp>> {
+        self.i64().map(|millis| (millis != none).then_some(Timestamp(millis)))
+    }
+
+    fn lines(&mut self) -> Option<Vec<Line>> {
+        self.blob()?.all(|input| Some(Line::new(input.item()?, input.u32()?.into())))
+    }
+
+    fn facts(&mut self) -> Option<Vec<ItemFacts>> {
+        let fact = |input: &mut Self| {
+            let sums = Sums([input.i64()?, input.i64()?, input.i64()?, input.i64()?, input.i64()?]);
+            let (sku, location) = input.text()?.strip_prefix('i')?.split_once(SEPARATOR)?;
+            Some(ItemFacts { sku: sku.parse().ok()?, location: location.parse().ok(), sums })
+        };
+        self.blob()?.all(fact).map(ItemFacts::sum)
+    }
+
+    fn flags(&mut self) -> Option<Memory> {
+        let letters = self.until_zero()?;
+        Some(Memory {
+            pay_later: letters.contains(&flag::PAY_LATER),
+            denied: letters.contains(&flag::DENIED),
+            retried: letters.contains(&flag::RETRIED),
+            stays_sold: letters.contains(&flag::STAYS_SOLD),
+            ships_all: letters.contains(&flag::SHIPS_ALL),
+            ..Memory::default()
+        })
+    }
+
+    fn shortage(&mut self) -> Option<Shortage> {
+        let (item, requested, available) = (self.item()?, self.i64()?, self.i64()?);
+        Some(Shortage { item, requested, available, unknown: (self.array()? == [0]).then_some(Unknown::Sku) })
+    }
+
+    /// The entry has the order's state, and enough of that before it to work out what moved. Also gives the `seq` of
+    /// the order's previous entry, or 0.
+    fn order_entry(&mut self, id: Id, status: &str, unread: &str) -> Option<(Order, u64)> {
+        let mut order = Order { status: status.parse().ok()?, lines: self.lines()?, ..Order::new(id.clone()) };
+        (order.version, order.expires_at) = (self.u32()?, self.time(0)?);
+        if let Some(cart) = self.details() {
+            (order.has_items, (order.customer_id, order.metadata)) = (true, cart);
+        }
+        (order.payment_id, order.payment) = self.details().unwrap_or_default();
+        (order.memory, order.revision) = (self.flags()?, self.i64()?);
+        let memory = &mut order.memory;
+        (memory.last_revision, memory.tracked_since, memory.facts) = (self.i64()?, self.time(0)?, self.facts()?);
+        memory.receipts = str::from_utf8(self.blob()?.0).ok()?.into();
+
+        (order.kind, order.reason) = (self.parsed()?, self.parsed());
+        order.shortages = self.blob()?.all(Self::shortage)?;
+        match order.kind {
+            _ if unread.is_empty() => {}
+            EntryType::Shipped | EntryType::Reduced => order.operation = serde_json::from_str(unread).ok()?,
+            _ => order.upstream_reason = serde_json::from_str(unread).ok()?,
+        }
+
+        let (last_seq, mut before) = (self.i64()? as u64, Order { status: self.parsed()?, ..Order::new(id) });
+        before.memory = Memory { tracked_since: order.memory.tracked_since, ..self.flags()? };
+        let (has_other_lines, other_lines) = (self.array()? == [1], self.lines()?);
+        before.lines = if has_other_lines { other_lines } else { order.lines.clone() };
+        before.memory.facts = self.facts()?;
+        before.apply_facts();
+        order.previous_status = (order.version > 1).then_some(before.status);
+        order.move_from(&before);
+        Some((order, last_seq))
+    }
+
+    fn change_entry(&mut self, id: Id) -> Option<ChangeEntry> {
+        let mut request = self.blob()?;
+        let (item, [kind], units, expected) = (request.item()?, request.array()?, request.i64()?, request.i64()?);
+        let amount = match kind {
+            ADJUST => Amount::Adjust(units),
+            SET => Amount::Set(units),
+            COUNT => Amount::Count { on_shelf: units, as_of: request.time(NO_TIME)? },
+            _ => return None,
+        };
+        let request = ChangeRequest { amount, expected_on_hand: (expected >= 0).then_some(expected) };
+        let (change, kind, reason) = (Change { id, item, request }, self.parsed()?, self.parsed());
+        Some(ChangeEntry { kind, change, reason, on_hand: self.i64()?, on_hand_delta: self.i64()? })
+    }
+}
