@@ -3,6 +3,7 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod afterwards;
 mod books;
 mod trickle;
 
@@ -37,12 +38,14 @@ fn main() -> anyhow::Result<()> {
     let mut pool = Pool::new("demo")
         .with("holds.duration", "10s")
         .with("holds.grace", "1s")
+        .with("shipping.tracked", "true")
         .with("holds.recovery_grace", "1s")
         .init();
     pool.stock(SKU, UNITS);
     let workers = sale(&pool)?;
     stop(workers);
     books::print_and_check(&pool)?;
+    afterwards::tell(&pool)?;
     if let Some(minutes) = stay {
         pool.set("http.listen", STATUS_PAGE);
         let worker = pool.worker();

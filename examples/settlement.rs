@@ -1,4 +1,4 @@
-//! A settlement consumer that books each confirmation and each refund exactly once.
+//! A settlement consumer that books each confirmation, refund and later change exactly once.
 //!
 //! Results arrive at least once, so the books have a unique key, and an offset is stored only after its booking.
 //!
@@ -23,10 +23,22 @@ const CREATE_BOOKS: &str = "CREATE TABLE IF NOT EXISTS bookings (
     type VARCHAR(32) NOT NULL,
     payment TEXT,
     PRIMARY KEY (pool, order_id, type)
+) COLLATE utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS adjustments (
+    pool VARCHAR(64) NOT NULL,
+    order_id VARCHAR(128) NOT NULL,
+    version INT UNSIGNED NOT NULL,
+    type VARCHAR(32) NOT NULL,
+    revision BIGINT,
+    operation MEDIUMTEXT,
+    PRIMARY KEY (pool, order_id, version)
 ) COLLATE utf8mb4_0900_bin";
 
 const BOOK: &str =
     "INSERT INTO bookings (pool, order_id, type, payment) VALUES (?, ?, ?, ?) ON DUPLICATE KEY UPDATE pool = pool";
+
+const ADJUST: &str = "INSERT INTO adjustments (pool, order_id, type, version, revision, operation) \
+    VALUES (?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE pool = pool";
 
 #[derive(Parser)]
 pub struct Args {
@@ -48,6 +60,11 @@ struct StockResult {
     kind: String,
     pool: String,
     order_id: Option<String>,
+    version: Option<u32>,
+    status: Option<String>,
+    /// Which of upstream's carts the order has.
+    revision: Option<i64>,
+    operation: Option<Box<RawValue>>,
     /// Raw, so that an amount never passes through a float.
     payment: Option<Box<RawValue>>,
 }
@@ -60,7 +77,7 @@ async fn main() -> Result<()> {
 /// Runs until it is stopped or MySQL fails. Either is safe at any moment.
 pub async fn settle(args: &Args) -> Result<()> {
     let mut books = MySqlConnection::connect(&args.books).await?;
-    sqlx::query(CREATE_BOOKS).execute(&mut books).await?;
+    sqlx::raw_sql(CREATE_BOOKS).execute(&mut books).await?;
 
     let consumer: StreamConsumer = ClientConfig::new()
         .set("bootstrap.servers", &args.brokers)
@@ -79,14 +96,26 @@ pub async fn settle(args: &Args) -> Result<()> {
             }
             received => received?,
         };
-        let result: StockResult = serde_json::from_slice(message.payload().unwrap_or_default())?;
-        if matches!(result.kind.as_str(), "stock.confirmed" | "stock.refund_due") {
-            let payment = result.payment.as_deref().map(RawValue::get);
-            let booking = sqlx::query(BOOK).bind(result.pool).bind(result.order_id).bind(result.kind).bind(payment);
-            booking.execute(&mut books).await?;
-        }
+        book(&serde_json::from_slice(message.payload().unwrap_or_default())?, &mut books).await?;
         if let Err(cause) = consumer.store_offset_from_message(&message) {
             eprintln!("the partition's next owner will read offset {} again: {cause}", message.offset());
         }
     }
+}
+
+async fn book(result: &StockResult, books: &mut MySqlConnection) -> Result<()> {
+    let keyed = |statement| sqlx::query(statement).bind(&result.pool).bind(&result.order_id).bind(&result.kind);
+    let booking = match (result.kind.as_str(), result.status.as_deref()) {
+        ("stock.confirmed" | "stock.refund_due", _) => keyed(BOOK).bind(result.payment.as_deref().map(RawValue::get)),
+        // The refund has returned all the money that was left.
+        (_, Some("refund_due")) => return Ok(()),
+        // An amendment before the sale is in the cart that the payment buys.
+        ("stock.amended", Some("confirmed")) | ("stock.reduced", _) => keyed(ADJUST)
+            .bind(result.version)
+            .bind(result.revision)
+            .bind(result.operation.as_deref().map(RawValue::get)),
+        _ => return Ok(()),
+    };
+    booking.execute(books).await?;
+    Ok(())
 }

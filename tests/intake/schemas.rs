@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::{Value, json};
 
 use crate::support::{
-    events::{With, cancelled, created, paid, stock_adjusted, stock_set},
+    events::{
+        With, accepted, amended, cancelled, created, paid, reduced, shipped, stock_adjusted, stock_counted, stock_set,
+    },
     kafka::Record,
     pool::Pool,
 };
@@ -44,13 +46,25 @@ fn keys(object: &Value) -> BTreeSet<&String> {
 
 #[test]
 fn real_results_and_dead_letters_of_every_type_match_the_document() {
-    let pool = Pool::new("schemas").init();
+    let pool = Pool::new("schemas").with("shipping.tracked", "true").init();
     pool.stock("TEA", 3);
-    let changes = [stock_adjusted("more", "TEA", 1), stock_set("stale", "TEA", 9).with("expected_on_hand", 99)];
+    let changes = [
+        stock_adjusted("more", "TEA", 1),
+        stock_set("stale", "TEA", 9).with("expected_on_hand", 99),
+        stock_counted("count", "MUG", 1),
+        stock_counted("old", "MUG", 1).with("as_of", "2020-01-01T00:00:00Z"),
+    ];
     let orders = [
         created("sold", "TEA", 1).with("customer_id", 7).with("metadata", json!({"cart": "web"})),
         paid("sold").with("payment_id", "P").with("payment", json!({"amount": 12.5})),
+        amended("sold", 1, "TEA", 2),
+        amended("sold", 2, "SPOON", 1),
+        shipped("sold", "parcel", "TEA", 3),
+        json!({"type": "order.shipped", "order_id": "sold"}),
+        reduced("sold", "back", "TEA", 1).with("returned", true),
         cancelled("sold"),
+        accepted("invoice"),
+        created("invoice", "TEA", 1).with("pay_later", true),
         created("short", "TEA", 100),
         paid("early"),
         cancelled("gone"),
@@ -96,7 +110,7 @@ fn the_examples_in_the_docs_match_the_document() {
                 continue;
             };
             let channel = match example["type"].as_str().unwrap_or_default() {
-                "stock.set" | "stock.adjusted" => "stock",
+                "stock.set" | "stock.adjusted" | "stock.counted" => "stock",
                 kind if kind.starts_with("stock.") => "results",
                 kind if kind.starts_with("order.") => "mixed",
                 _ => continue,
@@ -104,7 +118,7 @@ fn the_examples_in_the_docs_match_the_document() {
             messages.insert(assert_valid(channel, "payload", &example));
         }
     }
-    let shown =
-        ["ChangeResult", "OrderCancelled", "OrderCreated", "OrderPaid", "OrderResult", "StockAdjusted", "StockSet"];
-    assert!(shown.iter().all(|name| messages.contains(*name)), "{messages:?}");
+    let document = document();
+    let unshown = keys(&document["components"]["messages"]).into_iter().filter(|name| !messages.contains(*name));
+    assert_eq!(Vec::from_iter(unshown), ["DeadLetter", "LostResult"]);
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     block_on,
-    events::{With, cancelled, created, paid},
+    events::{With, amended, cancelled, created, paid, reduced, shipped},
     pool::Pool,
     wait_until,
 };
@@ -37,7 +37,7 @@ fn settle(pool: &Pool, group: &str) {
 }
 
 #[test]
-fn the_example_books_each_confirmation_and_refund_once_however_often_it_sees_them() {
+fn the_example_books_each_movement_of_money_once_however_often_it_sees_them() {
     let pool = Pool::new("settlement").init();
     pool.stock("TEA", 2);
     pool.send_in_order([
@@ -49,6 +49,11 @@ fn the_example_books_each_confirmation_and_refund_once_however_often_it_sees_the
         paid("late"),
         cancelled("Kept"),
         created("unpaid", "TEA", 1),
+        amended("unpaid", 1, "TEA", 1),
+        amended("kept", 7, "TEA", 1),
+        shipped("kept", "parcel", "TEA", 1),
+        reduced("kept", "back", "TEA", 1).with("returned", true),
+        reduced("Kept", "too late", "TEA", 1),
     ]);
     pool.drain();
     let results = pool.kafka.read(&pool.topics.results);
@@ -64,6 +69,14 @@ fn the_example_books_each_confirmation_and_refund_once_however_often_it_sees_the
                 {"order_id": "Kept", "type": "stock.refund_due", "payment": null},
                 {"order_id": "kept", "type": "stock.confirmed", "payment": r#"{"amount":"12.50"}"#},
                 {"order_id": "late", "type": "stock.refund_due", "payment": null},
+            ])
+        );
+        let adjustments = "SELECT order_id, version, revision, operation->>'$.id' id FROM adjustments ORDER BY version";
+        assert_eq!(
+            Value::from(pool.database.rows(adjustments)),
+            json!([
+                {"order_id": "kept", "version": 3, "revision": 7, "id": null},
+                {"order_id": "kept", "version": 5, "revision": 7, "id": "back"},
             ])
         );
     }

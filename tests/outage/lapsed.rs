@@ -3,7 +3,7 @@
 use rdkafka::producer::Producer;
 
 use crate::shop::{Shop, brief, buy_and_pay, in_every_setup, millis, names, outlast_brief_holds};
-use crate::support::events::{With, created, paid};
+use crate::support::events::{With, accepted, amended, created, paid};
 use crate::support::kafka::{Record, deliver};
 use crate::support::pool::Pool;
 use crate::support::{PATIENCE, now, wait_until};
@@ -41,6 +41,31 @@ fn overdue_holds_end_first_unless_their_payment_waits() {
         shop.send_in_time(buy_and_pay(&names("payer", 50)).chain([too_late]).chain(slow.iter().map(|id| paid(id))));
         shop.catch_up();
         assert_eq!(shop.statuses(), "60 confirmed, 50 expired, 1 rejected");
+    });
+}
+
+#[test]
+fn an_amendment_or_acceptance_that_waits_or_is_a_dead_letter_keeps_a_hold_as_a_payment_does() {
+    in_every_setup("kept", |mut shop| {
+        shop.stock("TEA", 5);
+        shop.decide_and_go_down(["idle", "longer", "invoiced", "garbled"].map(brief));
+        shop.send([brief("cash").with("pay_later", true)]);
+        outlast_brief_holds();
+        let longer = amended("longer", 1, "TEA", 1).with("hold_seconds", 3_600);
+        let late = [longer, accepted("invoiced"), amended("garbled", 0, "TEA", 1)];
+        shop.send_in_time(["first", "second"].map(|id| created(id, "TEA", 1)).into_iter().chain(late));
+        shop.catch_up();
+        assert_eq!(
+            shop.story()[5..],
+            [
+                "idle expired",
+                "cash accepted",
+                "first reserved",
+                "second rejected",
+                "longer amended",
+                "invoiced accepted"
+            ]
+        );
     });
 }
 

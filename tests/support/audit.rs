@@ -27,6 +27,12 @@ impl Pool {
         let sums = "sku, location, SUM(on_hand_delta) on_hand, SUM(reserved_delta) reserved, SUM(sold_delta) sold";
         let moved = to_levels(&self.select(sums, "stock_movements", "GROUP BY sku, location"));
         ensure!(levels == moved, "stock_levels has {levels:?}, but the movements add up to {moved:?}");
+        let unshipped = |column: &str, view: &str| {
+            let each = "GROUP BY sku, location HAVING units <> 0 ORDER BY sku, location";
+            self.select(&format!("sku, location, SUM({column}) units"), view, each)
+        };
+        let (kept, moved) = (unshipped("unshipped", "stock_levels"), unshipped("unshipped_delta", "stock_movements"));
+        ensure!(kept == moved, "stock_levels has {kept:?} unshipped, but the movements add up to {moved:?}");
         Ok(())
     }
 }
@@ -43,8 +49,9 @@ fn replay(results: &[Value]) -> anyhow::Result<Levels> {
             let level = levels.entry(item(line)).or_default();
             *level =
                 Level { on_hand: level.on_hand - sold, reserved: level.reserved + reserved, sold: level.sold + sold };
-            let takes_available_units = reserved + sold > 0;
-            let covered = level.on_hand >= if takes_available_units { level.reserved } else { 0 };
+            // What has left the warehouse is taken whether stock covers it or not.
+            let takes_units = line["gone"].as_i64().unwrap_or(0) == 0 && (reserved > 0 || sold > 0);
+            let covered = !takes_units || level.on_hand >= if reserved + sold > 0 { level.reserved } else { 0 };
             ensure!(covered && level.reserved >= 0, "{result} oversells, leaving {level:?}");
         }
     }

@@ -185,6 +185,7 @@ impl Pool {
             Some("order.created") => (&self.topics.created, "order_id"),
             Some("order.paid") => (&self.topics.paid, "order_id"),
             Some("order.cancelled") => (&self.topics.cancelled, "order_id"),
+            _ if event.get("order_id").is_some() => (&self.topics.mixed, "order_id"),
             _ => (&self.topics.stock, "sku"),
         };
         Record::new(topic, event.to_string()).keyed(event[key].as_str().unwrap_or_default())

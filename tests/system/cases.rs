@@ -1,4 +1,4 @@
-//! The scenarios in `tests/cases/orders.json`, from Kafka to Kafka.
+//! The scenarios in `tests/cases/`, from Kafka to Kafka.
 
 use std::collections::BTreeMap;
 
@@ -31,8 +31,9 @@ fn cases_hold_when_mysql_decides() {
 
 /// The cases share no SKU or order id, so one pool serves them all.
 fn check_cases(mode: &str) {
-    let cases: Vec<Case> = serde_json::from_str(include_str!("../cases/orders.json")).unwrap();
-    let pool = Pool::new("cases").init();
+    let files = [include_str!("../cases/orders.json"), include_str!("../cases/order-life.json")];
+    let cases = Vec::from_iter(files.into_iter().flat_map(|file| serde_json::from_str::<Vec<Case>>(file).unwrap()));
+    let pool = Pool::new("cases").with("shipping.tracked", "true").init();
     pool.ok(&["mode", mode]);
 
     let opening: Vec<_> =

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::outcomes::{Outcome, outcomes, words};
-use crate::support::events::{With, created, paid, stock_adjusted, stock_set};
+use crate::support::events::{With, amended, created, paid, shipped, stock_adjusted, stock_set};
 use crate::support::kafka::Record;
 use crate::support::pool::Pool;
 
@@ -170,6 +170,35 @@ fn the_largest_order_gives_results_that_kafka_accepts() {
 
     for result in pool.results() {
         assert_eq!(["items", "shortages"].map(|list| result[list].as_array().unwrap().len()), [2_000; 2]);
+    }
+}
+
+#[test]
+fn an_order_with_the_longest_life_gives_results_that_kafka_accepts() {
+    for mode in ["redis", "mysql"] {
+        let pool = roomy_pool("longest-life");
+        pool.ok(&["mode", mode]);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut cart = || {
+            let mut sku = || String::from_iter(std::iter::repeat_with(|| random.char('!'..='~')).take(64));
+            order("A", Vec::from_iter((0..2_000).map(|_| line(&sku(), "n", MAX_QUANTITY))))
+        };
+        let amendment = |cart: Value, revision: u64| cart.with("type", "order.amended").with("revision", revision);
+        let (first, second) = (cart(), cart());
+        let parcel = |id: usize| shipped("B", &id.to_string(), "TEA", 1);
+        let mut rows = vec![
+            (first.clone(), "rejected"),
+            (amendment(second.clone(), 1), "rejected"),
+            (second.with("type", "order.shipped").with("id", 1), "shipped"),
+            (shipped("A", "2", "one more", 1), "too_large items"),
+            (amendment(first, 2), "too_large items"),
+            (amended("B", 1 << 53, "TEA", 1), "rejected"),
+            (amended("B", (1 << 53) + 1, "TEA", 1), "invalid_field revision"),
+        ];
+        rows.extend((0..1_000).map(|id| (parcel(id), "shipped")));
+        rows.extend([(parcel(1_000), "too_large id"), (parcel(0), "repeat")]);
+        check(&pool, &pool.topics.mixed, &rows);
+        assert!(pool.kafka.read(&pool.topics.results).iter().any(|result| result.text().len() > MIB));
     }
 }
 

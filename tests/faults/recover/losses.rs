@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{SOLD_OUT, assert_stopped, interrupt_recovery, sell};
 use crate::servers::{Link, Mysql, Proxy};
-use crate::support::events::{cancelled, created, paid};
+use crate::support::events::{amended, cancelled, created, paid, reduced, shipped};
 use crate::support::pool::{Level, Pool, variable};
 use crate::support::wait_until;
 
@@ -70,6 +70,29 @@ pub fn later_entries_prove_what_lost_ones_moved(pool: Pool, mysql: &Mysql) {
         );
         pool.ok(&["reconcile", "--deep"]);
     }
+}
+
+/// None of the lost entries changes its order's status.
+pub fn they_prove_lost_amendments_and_parcels_too(pool: Pool, mysql: &Mysql) {
+    pool.stock("TEA", 10);
+    pool.stock("MUG", 10);
+    pool.send_in_order([created("A1", "TEA", 2), paid("A1")]);
+    pool.drain();
+    let backup = mysql.back_up(&pool.database.name);
+    pool.send_in_order([amended("A1", 1, "MUG", 5), shipped("A1", "parcel", "MUG", 2)]);
+    pool.drain();
+    let gap_end = pool.kafka.end_offsets(&pool.topics.results)[0];
+    pool.send_in_order([reduced("A1", "refund", "MUG", 1)]);
+    pool.drain();
+    let levels = || pool.select("*", "stock_levels", "ORDER BY sku");
+    let before = levels();
+
+    pool.kafka.delete_before(&pool.topics.results, 0, gap_end);
+    mysql.restore(&backup);
+    pool.ok(&["recover", "--accept-loss", "--execute"]);
+    pool.drain();
+    assert_eq!((pool.head(), levels()), (7, before));
+    pool.ok(&["reconcile", "--deep"]);
 }
 
 /// With Redis empty and Kafka away, a command has no witness of the loss, and adds to the restored ledger.

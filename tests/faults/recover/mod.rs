@@ -81,6 +81,7 @@ fn after_mysql_is_restored_from_a_backup() {
     a_result_topic_that_was_made_anew_is_still_a_witness(pool("anew"), &mysql);
     losses::a_gap_in_the_results_must_be_accepted(pool("gap"), &mysql);
     losses::later_entries_prove_what_lost_ones_moved(pool("proof"), &mysql);
+    losses::they_prove_lost_amendments_and_parcels_too(pool("proof-life").with("shipping.tracked", "true"), &mysql);
     losses::a_result_whose_seq_was_taken_still_counts(pool("displaced"), &mysql);
     losses::entries_that_were_never_published_are_reported(pool("unpublished"), &mysql);
 }
