@@ -63,7 +63,7 @@ fn a_wrong_level_in_redis_sells_nothing() {
     let pool = Pool::new("wrong-level").init();
     pool.stock("TEA", 1);
     pool.ok(&["rebuild"]);
-    let hundred_on_hand_none_reserved = [100_i64, 0].map(i64::to_le_bytes).concat();
+    let hundred_on_hand_none_reserved = [100_i64, 0, 0, 0].map(i64::to_le_bytes).concat();
     let key = pool.redis_keys().unwrap().remove(0);
     let added: u8 = pool.redis().unwrap().hset(key, level_field("TEA"), hundred_on_hand_none_reserved).unwrap();
     assert_eq!(added, 0, "the level was not there to overwrite");

@@ -35,8 +35,10 @@ fn an_order_result_holds_its_whole_entry() {
     let [_, _, reserved, confirmed, refund] = &pool.results()[..] else { panic!("{:?}", pool.results()) };
     let items = |reserved: i64, sold: i64| {
         json!([
-            {"sku": "CUP", "location": "north", "quantity": 1, "reserved_delta": reserved, "sold_delta": sold},
-            {"sku": "TEA", "location": "default", "quantity": 2, "reserved_delta": 2 * reserved, "sold_delta": 2 * sold},
+            {"sku": "CUP", "location": "north", "quantity": 1, "reserved_delta": reserved, "sold_delta": sold,
+             "unshipped_delta": 0, "open": 1, "gone": 0},
+            {"sku": "TEA", "location": "default", "quantity": 2, "reserved_delta": 2 * reserved, "sold_delta": 2 * sold,
+             "unshipped_delta": 0, "open": 2, "gone": 0},
         ])
     };
     assert_fields(
@@ -81,9 +83,9 @@ fn a_rejection_lists_its_shortages() {
     pool.drain();
 
     let results = pool.results();
-    let short = |sku, requested, available| json!([{"sku": sku, "location": "default", "requested": requested, "available": available}]);
-    assert_fields(&results[2], json!({"reason": "insufficient_stock", "shortages": short("TEA", 2, 1)}));
-    assert_fields(&results[3], json!({"reason": "unknown_sku", "shortages": short("NEW", 4, 0)}));
+    let short = |sku, requested, available, unknown: Option<&str>| json!([{"sku": sku, "location": "default", "requested": requested, "available": available, "unknown": unknown}]);
+    assert_fields(&results[2], json!({"reason": "insufficient_stock", "shortages": short("TEA", 2, 1, None)}));
+    assert_fields(&results[3], json!({"reason": "unknown_sku", "shortages": short("NEW", 4, 0, Some("sku"))}));
 }
 
 #[test]
