@@ -7,7 +7,7 @@ use crate::error::{Error, Server};
 /// The driver gives these no type of their own.
 const CLIENT_REFUSALS: [&str; 3] = ["invalid peer certificate", "unknown authentication plugin", "cleartext_plugin"];
 
-pub fn number(error: &sqlx::Error) -> Option<u16> {
+fn number(error: &sqlx::Error) -> Option<u16> {
     of_server(error).map(MySqlDatabaseError::number)
 }
 
@@ -18,6 +18,11 @@ fn of_server(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
 /// Whether the server, or the user, may have no more connections.
 pub fn is_out_of_connections(error: &sqlx::Error) -> bool {
     matches!(number(error), Some(1040 | 1203 | 1226))
+}
+
+/// Whether a migration met its own table, column or constraint.
+pub fn is_already_made(error: &sqlx::Error) -> bool {
+    matches!(number(error), Some(1050 | 1060 | 3959))
 }
 
 pub fn explain(error: &sqlx::Error, address: &str) -> Error {

@@ -12,6 +12,7 @@ mod schema;
 mod sql;
 mod statuses;
 mod store;
+mod upgrade;
 
 use std::sync::atomic::AtomicUsize;
 

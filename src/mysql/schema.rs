@@ -1,9 +1,10 @@
 //! What `init` does in MySQL.
 
 use super::{
-    Database, format,
+    Database,
     sql::{NOW, sql},
     store::checkpoints,
+    upgrade,
 };
 use crate::{
     domain::{Hash, Offsets, Timestamp},
@@ -27,7 +28,7 @@ impl Setup {
             Err(Error::Uninitialised(..)) => create(&database).await?,
             connected => connected?,
         }
-        Ok(Self { upgraded_from: format::upgrade(&database).await?, database })
+        Ok(Self { upgraded_from: upgrade::run(&database).await?, database })
     }
 
     pub async fn has_pool(&self, name: &str) -> Result<bool> {

@@ -99,10 +99,10 @@ impl Queue {
 impl Reports<'_> {
     pub async fn overview(&self) -> Result<Overview> {
         let query = sql!(
-            "SELECT mode, pinned, epoch, stop_reason, turn_until_ms + ? > ?, head_seq, GREATEST(open_holds, 0), \
-               head_seq - LEAST(published_seq, head_seq), next.decided_ms, ? \
+            "SELECT mode, pinned, epoch, stop_cause, turn_until_ms + ? > ?, head_seq, GREATEST(open_holds, 0), \
+               head_seq - LEAST(sent_seq, head_seq), next.decided_ms, ? \
              FROM stockd_pools pool JOIN stockd_progress progress ON progress.pool_id = pool.id \
-             LEFT JOIN stockd_entries next ON next.pool_id = pool.id AND next.seq = published_seq + 1 \
+             LEFT JOIN stockd_entries next ON next.pool_id = pool.id AND next.seq = sent_seq + 1 \
              WHERE pool.id = ?",
             LEASE_UNCLAIMED_MS,
             NOW,

@@ -32,9 +32,9 @@ impl Coordination for Mysql {
         let published = published.map_or(sql!("0"), |head| sql!("IF(?, ?, 0)", self.containing(head), head.seq));
         let statements = sql!(
             "UPDATE stockd_progress \
-             SET turn_holder = ?, turn_until_ms = ? + ?, published_seq = GREATEST(published_seq, ?) \
+             SET turn_holder = ?, turn_until_ms = ? + ?, sent_seq = GREATEST(sent_seq, ?) \
              WHERE pool_id = ? AND (turn_holder = ? OR turn_until_ms < ? - ?); \
-             SELECT turn_holder = ?, published_seq FROM stockd_progress WHERE pool_id = ?",
+             SELECT turn_holder = ?, sent_seq FROM stockd_progress WHERE pool_id = ?",
             holder,
             NOW,
             length,
@@ -50,7 +50,7 @@ impl Coordination for Mysql {
     }
 
     async fn published(&self) -> Result<u64> {
-        let query = sql!("SELECT published_seq FROM stockd_progress WHERE pool_id = ?", self.pool);
+        let query = sql!("SELECT sent_seq FROM stockd_progress WHERE pool_id = ?", self.pool);
         self.database.row(query, |row| row.parsed()).await
     }
 

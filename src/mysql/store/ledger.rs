@@ -99,7 +99,7 @@ impl Ledger for Mysql {
     }
 
     async fn note_stop(&self, Stop { reason, lost_seq }: &Stop) -> Result<()> {
-        let update = "UPDATE stockd_pools SET stop_reason = COALESCE(stop_reason, ?), stop_seq = GREATEST(stop_seq, ?) \
+        let update = "UPDATE stockd_pools SET stop_cause = COALESCE(stop_cause, ?), stop_seq = GREATEST(stop_seq, ?) \
                       WHERE id = ? AND identity = ?";
         self.database.run(sql!(update, reason, lost_seq, self.pool, self.identity)).await.map(drop)
     }
@@ -138,7 +138,7 @@ impl Mysql {
         after: Fixed,
     ) -> Result<PoolState> {
         let query = sql!(
-            "? SELECT ?, identity, ?, epoch, head_seq, head_hash, mode, pinned, ?, stop_seq, stop_reason \
+            "? SELECT ?, identity, ?, epoch, head_seq, head_hash, mode, pinned, ?, stop_seq, stop_cause \
              FROM stockd_pools WHERE id = ? ?",
             before,
             format::LAST_MIGRATION,

@@ -80,8 +80,8 @@ impl Transaction for Locked<'_> {
     async fn commit(mut self: Box<Self>, addition: &Addition) -> Result<()> {
         let entries = &addition.entries;
         let (pool, head) = (self.mysql.pool, entries.last().map_or(self.state.head, Entry::head));
-        let end =
-            "UPDATE stockd_pools SET head_seq = ?, head_hash = ?, open_holds = open_holds + ? WHERE id = ?; COMMIT";
+        let end = "UPDATE stockd_pools SET head_seq = ?, vouched_seq = head_seq, head_hash = ?, \
+                   open_holds = open_holds + ? WHERE id = ?; COMMIT";
         let statements = self.move_levels(entries).await?
             + statuses::update_lists(pool, addition)
             + self.add_rows(entries)
@@ -104,7 +104,7 @@ impl Transaction for Locked<'_> {
         statements.push(
             "?; UPDATE stockd_positions SET start_offset = LEAST(start_offset, next_offset) WHERE pool_id = ?; \
              UPDATE stockd_progress SET turn_until_ms = 0, kafka_seen_ms = 0 WHERE pool_id = ?; \
-             UPDATE stockd_pools SET identity = ?, epoch = epoch + 1, stop_reason = NULL, stop_seq = 0 WHERE id = ?; \
+             UPDATE stockd_pools SET identity = ?, epoch = epoch + 1, stop_cause = NULL, stop_seq = 0 WHERE id = ?; \
              COMMIT",
             &[&checkpoints::update(pool, offsets, "?", sql!("TRUE")), &pool, &pool, &Hash::random(), &pool],
         );
