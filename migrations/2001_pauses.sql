@@ -1,8 +1,6 @@
 -- Format 2 starts here: a migration's thousands are its format.
 -- A pool has a row once its timer has been paused.
 CREATE TABLE IF NOT EXISTS stockd_pauses (
-  pool_id        INT UNSIGNED NOT NULL PRIMARY KEY,
-  until_ms       BIGINT       NOT NULL,
-  -- Format 1's workers obey only stockd_progress.expiry_from_ms, so a pause is copied there. This is what it replaced.
-  grace_until_ms BIGINT       NOT NULL
+  pool_id  INT UNSIGNED NOT NULL PRIMARY KEY,
+  until_ms BIGINT       NOT NULL
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;

@@ -10,15 +10,11 @@ use crate::{
     mysql::{
         Mysql,
         columns::Columns,
-        sql::{Fixed, NOW, Sql, sql},
+        sql::{NOW, Sql, sql},
     },
     ports::{Coordination, KAFKA_UNSEEN, Timer, Trouble},
     settings::Settings,
 };
-
-const TABLES: Fixed = Fixed("stockd_progress LEFT JOIN stockd_pauses USING (pool_id)");
-/// `expiry_from_ms` is the end of the grace, unless a pause has been copied over it.
-const GRACE_UNTIL: Fixed = Fixed("IF(expiry_from_ms = until_ms, grace_until_ms, expiry_from_ms)");
 
 #[async_trait]
 impl Coordination for Mysql {
@@ -85,20 +81,14 @@ impl Coordination for Mysql {
     }
 
     async fn pause_timer(&self, length: Duration) -> Result<Timer> {
-        let statements = sql!(
-            "BEGIN; SELECT ? + ?, ? INTO @until, @grace FROM ? WHERE pool_id = ? FOR UPDATE; \
-             INSERT INTO stockd_pauses (pool_id, until_ms, grace_until_ms) VALUES (?, @until, @grace) \
-               ON DUPLICATE KEY UPDATE until_ms = @until, grace_until_ms = @grace; \
-             UPDATE stockd_progress SET expiry_from_ms = GREATEST(@until, @grace) WHERE pool_id = ?; COMMIT;",
+        let pause = sql!(
+            "INSERT INTO stockd_pauses (pool_id, until_ms) VALUES (?, ? + ?) AS new \
+             ON DUPLICATE KEY UPDATE until_ms = new.until_ms;",
+            self.pool,
             NOW,
-            length,
-            GRACE_UNTIL,
-            TABLES,
-            self.pool,
-            self.pool,
-            self.pool
+            length
         );
-        self.timer_after(statements, Duration::ZERO).await
+        self.timer_after(pause, Duration::ZERO).await
     }
 
     async fn report_troubles(&self, troubles: &[Trouble], length: Duration) -> Result<()> {
@@ -129,8 +119,13 @@ impl Coordination for Mysql {
 
 impl Mysql {
     async fn timer_after(&self, statements: Sql, ago: Duration) -> Result<Timer> {
-        let query =
-            sql!("? SELECT ?, until_ms, ? FROM ? WHERE pool_id = ?", statements, NOW, GRACE_UNTIL, TABLES, self.pool);
+        let query = sql!(
+            "? SELECT ?, until_ms, expiry_from_ms FROM stockd_progress LEFT JOIN stockd_pauses USING (pool_id) \
+             WHERE pool_id = ?",
+            statements,
+            NOW,
+            self.pool
+        );
         let read = |row: &mut Columns| {
             let then = row.time()? - ago;
             let mut until = || row.time().filter(|until| *until > then);
