@@ -128,18 +128,11 @@ fn init_names_a_missing_right_before_it_changes_anything() {
     pool.database.create().unwrap();
     let grant = |rights: &str| pool.database.rows(&format!("GRANT {rights} ON {database}.* TO '{user}'"));
     pool.database.rows(&format!("CREATE USER '{user}' IDENTIFIED BY 'secret'"));
-    grant("SELECT, INSERT, UPDATE, CREATE");
+    grant("SELECT, INSERT, UPDATE, CREATE, ALTER, DROP");
 
-    assert!(pool.run(&["init"]).expect_code(2).stderr.contains("CREATE VIEW"));
+    assert!(pool.run(&["init"]).expect_code(2).stderr.contains("CREATE VIEW command denied"));
     assert!(pool.database.rows("SHOW TABLES").is_empty() && pool.kafka.partitions(&pool.topics.paid).is_none());
     grant("CREATE VIEW");
-    pool.ok(&["init"]);
-
-    // As the release of format 1 leaves a database after such a refusal.
-    pool.database.rows(
-        "DROP VIEW stock_ledger, stock_movements, stock_orders, stock_levels; \
-         DELETE FROM stockd_migrations WHERE version > 9; UPDATE stockd_migrations SET success = 0 WHERE version = 9",
-    );
     pool.ok(&["init"]);
     assert_eq!(pool.head(), 0);
     pool.database.rows(&format!("DROP USER '{user}'"));

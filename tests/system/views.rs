@@ -54,6 +54,52 @@ fn the_views_show_what_the_results_say() {
 }
 
 #[test]
+fn the_views_show_an_orders_whole_life() {
+    let pool = Pool::new("life").with("shipping.tracked", "true").init();
+    pool.stock("TEA", 10);
+    let (tea, revision) = (|quantity: u64| json!([{"sku": "TEA", "quantity": quantity}]), 1_u64 << 53);
+    pool.send_in_order([
+        created("A1", "TEA", 2),
+        json!({"type": "order.amended", "order_id": "A1", "revision": revision, "items": tea(3)}),
+        paid("A1"),
+        json!({"type": "order.shipped", "order_id": "A1", "id": "parcel \"é\"", "items": tea(1)}),
+        json!({"type": "order.shipped", "order_id": "A1", "id": "second", "items": tea(4)}),
+        created("A2", "TEA", 1),
+        cancelled("A2").with("reason", "thé \"vert\""),
+        json!({"type": "order.shipped", "order_id": "A3", "id": "first", "items": tea(1)}),
+    ]);
+    pool.drain();
+
+    let results = pool.results();
+    let rows = pool.select("revision, operation, excess, upstream_reason", "stock_ledger", "ORDER BY seq");
+    assert_eq!((rows.len(), results.len()), (9, 9));
+    assert_eq!((&rows[5]["revision"], &rows[7]["upstream_reason"]), (&json!(revision), &json!("thé \"vert\"")));
+    for (row, result) in rows.iter().zip(&results) {
+        let parsed = |name: &str| row[name].as_str().map_or(Value::Null, |text| text.parse().unwrap());
+        assert_eq!([&row["revision"], &row["upstream_reason"]], [&result["revision"], &result["upstream_reason"]]);
+        assert_eq!([&parsed("operation"), &parsed("excess")], [&result["operation"], &result["excess"]]);
+    }
+
+    let lines = pool.select("unshipped_delta, open, gone", "stock_movements", "AND seq <= 6 ORDER BY seq");
+    assert_eq!(
+        Value::from_iter(lines.iter().map(|line| json!([line["unshipped_delta"], line["open"], line["gone"]]))),
+        json!([[0, null, null], [0, 2, 0], [0, 3, 0], [3, 3, 0], [-1, 2, 1], [-2, 0, 3]])
+    );
+    let revisions = pool.select("revision", "stock_orders", "ORDER BY order_id");
+    assert_eq!(revisions, [revision, 0, 0].map(|revision| json!({"revision": revision})));
+
+    let count = json!({"type": "stock.counted", "id": "count", "sku": "TEA", "on_shelf": 1});
+    pool.send_in_order([created("A4", "TEA", 4), paid("A4")]);
+    pool.drain();
+    pool.send([count]);
+    pool.drain();
+    assert_eq!(
+        pool.select("on_hand, available, unshipped", "stock_levels", ""),
+        [json!({"on_hand": -3, "available": 0, "unshipped": 4})]
+    );
+}
+
+#[test]
 fn many_levels_that_move_alike_each_move_once_even_if_a_row_is_missing() {
     let pool = Pool::new("alike").init();
     let skus = || (0..40).map(|number| format!("S{number:02}"));
@@ -149,6 +195,25 @@ fn all_orders_are_read_in_one_pass_even_with_old_statistics() {
     let rows = pool.database.rows(&format!("{query}; SHOW SESSION STATUS LIKE 'Handler_read_next'"));
     let reads: u64 = rows[1]["Value"].as_str().unwrap().parse().unwrap();
     assert!(reads < 5_000, "{reads} reads");
+}
+
+#[test]
+fn an_order_with_a_long_history_is_read_in_one_pass_even_with_a_gap() {
+    let pool = Pool::new("history").init();
+    pool.stock("TEA", 1);
+    let amended = |revision| created("A1", "TEA", 1).with("type", "order.amended").with("revision", revision);
+    pool.send_in_order((1..=1_200).map(amended));
+    pool.drain();
+    // As after a recovery that could not bring back one result.
+    pool.database.rows("DELETE FROM stockd_entries WHERE version = 600");
+
+    for condition in ["order_id = 'A1'", "TRUE"] {
+        let query = format!("SELECT version, revision FROM stock_orders WHERE pool = '{}' AND {condition}", pool.name);
+        let rows = pool.database.rows(&format!("{query}; SHOW SESSION STATUS LIKE 'Handler_read_next'"));
+        let [order, reads] = &rows[..] else { panic!("{rows:?}") };
+        assert_eq!(order, &json!({"version": 1_200, "revision": 1_200}));
+        assert!(reads["Value"].as_str().unwrap().parse::<u64>().unwrap() < 5_000, "{query}: {reads}");
+    }
 }
 
 #[test]

@@ -1,15 +1,8 @@
 //! The database states its format, and only `init` raises it.
 
-use serde_json::Value;
-use url::Url;
-
 use crate::released::Released;
 use crate::support::events::created;
-use crate::support::pool::{Pool, variable};
-
-fn migrations(pool: &Pool) -> Vec<Value> {
-    pool.database.rows("SELECT version, success FROM stockd_migrations ORDER BY version")
-}
+use crate::support::pool::Pool;
 
 #[test]
 fn an_older_format_is_refused_until_init_upgrades_it() {
@@ -47,46 +40,28 @@ fn a_newer_format_is_refused_and_ends_a_running_worker() {
     }
 }
 
+/// The release's own statements. `beside.rs` runs its binary.
 #[test]
-fn an_interrupted_upgrade_is_finished_by_the_next() {
-    let before_a_statement =
-        "DROP TABLE stockd_troubles; UPDATE stockd_migrations SET success = 0 WHERE version = 2006";
-    let after_a_statement = "UPDATE stockd_migrations SET success = 0 WHERE version = 2006";
-    let between_two = "DROP TABLE stockd_troubles; DELETE FROM stockd_migrations WHERE version = 2006";
+fn format_1_sees_a_stop_that_it_cannot_end() {
     let pool = Released::restore();
     pool.ok(&["init"]);
-    let finished = migrations(&pool);
-    for interruption in [before_a_statement, after_a_statement, between_two] {
-        pool.database.rows(interruption);
-        assert!(pool.run(&["run"]).expect_code(2).stderr.contains("is not finished"));
-        pool.ok(&["init"]);
-        assert_eq!(migrations(&pool), finished);
-        pool.drain();
+    pool.stock("TEA", 1);
+    for query in ["SELECT stop_reason AS seen FROM stockd_pools", "SELECT published_seq AS seen FROM stockd_progress"] {
+        assert!(pool.database.rows(query)[0]["seen"].as_str().unwrap().ends_with("upgrade stockd"), "{query}");
+    }
+    for update in ["UPDATE stockd_pools SET stop_reason = NULL", "UPDATE stockd_pools SET head_seq = head_seq + 1"] {
+        assert!(pool.database.try_rows(update).unwrap_err().to_string().contains("upgrade stockd"), "{update}");
     }
 }
 
 #[test]
-fn init_changes_nothing_unless_it_may_change_everything() {
+fn a_stop_from_before_the_upgrade_lasts_until_recover() {
     let pool = Released::restore();
-    let (user, database, before) = (&pool.name, &pool.database.name, migrations(&pool));
-    let mut url = Url::parse(&pool.database.url).unwrap();
-    url.set_username(user).and_then(|()| url.set_password(Some("secret"))).unwrap();
-    let init = || {
-        let mut command = pool.command(&["init"]);
-        command.env(variable("mysql.url"), url.as_str());
-        pool.spawn(command).wait()
-    };
-    pool.database.rows(&format!(
-        "CREATE USER '{user}' IDENTIFIED BY 'secret'; GRANT SELECT, INSERT, UPDATE ON {database}.* TO '{user}'; \
-         GRANT CREATE ON stockd_migrations TO '{user}'; GRANT CREATE ON stockd_pauses TO '{user}'"
-    ));
-    let (refusal, after_refusal) = (init(), migrations(&pool));
-    pool.database.rows(&format!("GRANT CREATE ON {database}.* TO '{user}'"));
-    let upgrade = init();
-    pool.database.rows(&format!("DROP USER '{user}'"));
-
-    let refusal = refusal.expect_code(2).stderr;
-    assert!(refusal.contains("CREATE") && refusal.contains("stockd_reads"), "{refusal}");
-    assert_eq!(after_refusal, before);
-    upgrade.expect_code(0);
+    pool.database.rows("UPDATE stockd_pools SET stop_reason = 'MySQL has lost commits', stop_seq = head_seq + 2");
+    pool.ok(&["init"]);
+    assert!(pool.run(&["run"]).expect_code(1).stderr.contains("stopped: MySQL has lost commits"));
+    let head = pool.head();
+    pool.ok(&["recover", "--accept-loss", "--execute"]);
+    pool.drain();
+    assert_eq!(pool.head(), head + 2);
 }

@@ -6,4 +6,5 @@ mod support;
 mod beside;
 mod fixtures;
 mod formats;
+mod migrations;
 mod released;
