@@ -51,7 +51,7 @@ enum StoredKind {
 }
 
 /// What format 2 adds to an order.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Life<'a> {
     #[serde(skip_serializing_if = "is_default")]
@@ -98,7 +98,7 @@ pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
                     (&short.item.sku, &short.item.location, short.requested, short.available, short.unknown)
                 }))
             }
-            Fact::Life => out.json(Some(life(order?)).filter(|life| !is_default(life))?),
+            Fact::Life => out.json(life(order?)),
             Fact::Movements if change.is_some() => {
                 let (Item { sku, location }, delta) = (&change?.change.item, change?.on_hand_delta);
                 out.json([(sku, location, delta.abs(), delta, 0, 0)]);
