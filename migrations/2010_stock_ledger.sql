@@ -40,8 +40,8 @@ SELECT
   IF(e.order_id IS NULL, NULL, COALESCE(JSON_UNQUOTE(JSON_EXTRACT(
     CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 15), x'1f', -1), '') USING utf8mb4), '$.excess'
   )), '[]')) COLLATE utf8mb4_0900_bin AS excess,
-  JSON_UNQUOTE(JSON_EXTRACT(
+  CAST(JSON_UNQUOTE(JSON_EXTRACT(
     CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 15), x'1f', -1), '') USING utf8mb4), '$.upstream_reason'
-  )) COLLATE utf8mb4_0900_bin AS upstream_reason
+  )) AS CHAR(500) CHARSET utf8mb4) COLLATE utf8mb4_0900_bin AS upstream_reason
 FROM stockd_pools p
 JOIN stockd_entries e ON e.pool_id = p.id;

@@ -86,7 +86,7 @@ pub async fn survey(store: &dyn Store, log: &Log, topics: &Topics) -> Result<Sur
     let (mut logs, mut saved) = (store.logs().await?, store.checkpoints().await?);
     let ends = log.offsets(&partitions, Point::End).await?;
     saved.next.retain(|partition, _| topics.inputs().any(|input| input == partition.topic));
-    // Format 1's `recover` moves a checkpoint back, and leaves its landmark.
+    // A leader that was frozen through a `recover` may leave a landmark beyond the checkpoint.
     logs.landmarks.retain(|partition, landmark| saved.next.get(partition) > Some(&landmark.offset));
 
     // A checkpoint that has no landmark yet gets the record before it.

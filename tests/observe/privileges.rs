@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::json;
+
 use crate::doctor::Checks;
 use crate::servers::{Kafka, Mysql, Redis, heavy_turn};
 use crate::support::database::Database;
@@ -25,6 +27,7 @@ fn the_documented_privileges_are_enough_and_doctor_names_those_missing() {
         .with("kafka.properties.sasl_password", Kafka::PASSWORD)
         .with("redis.url", &format!("redis://stockd:s3cret@127.0.0.1:{}", redis.port))
         .with("fallback.after", "never")
+        .with("shipping.tracked", "true")
         .with("holds.grace", "0s");
     let database = pool.database.name.clone();
     let url = |user: &str| format!("mysql://{user}@127.0.0.1:{}/{database}", mysql.port);
@@ -113,6 +116,9 @@ fn trade(pool: &Pool) {
         "bad".into(),
     ]);
     pool.wait_for_status("C", "expired");
+    let as_of = format!("{:.3}", jiff::Timestamp::now());
+    pool.send([json!({"type": "stock.counted", "id": "count", "sku": "TEA", "on_shelf": 5, "as_of": as_of})]);
+    pool.wait_for_entries(8);
     for command in [
         "status",
         "rebuild",
@@ -130,5 +136,5 @@ fn trade(pool: &Pool) {
     }
     assert!(!worker.stop().stderr.contains("refused"));
     assert_eq!(pool.level("TEA"), Level { on_hand: 4, reserved: 0, sold: 2 });
-    assert_eq!((pool.results().len(), pool.dead_letters().len()), (8, 1));
+    assert_eq!((pool.results().len(), pool.dead_letters().len()), (9, 1));
 }

@@ -106,3 +106,16 @@ fn init_finishes_what_the_release_began_without_the_right_to_make_views() {
     pool.ok(&["init"]);
     assert_eq!(pool.head(), 31);
 }
+
+#[test]
+fn settlement_keeps_its_rights_on_the_views() {
+    let pool = Released::restore();
+    let user = &pool.name;
+    pool.database.rows(&format!("CREATE USER '{user}'; GRANT SELECT ON stock_ledger TO '{user}'"));
+    let grants = || pool.database.rows(&format!("SHOW GRANTS FOR '{user}'"));
+    let before = grants();
+    pool.ok(&["init"]);
+    let after = grants();
+    pool.database.rows(&format!("DROP USER '{user}'"));
+    assert_eq!((after.len(), after), (2, before));
+}

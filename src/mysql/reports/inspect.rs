@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Each table, one of its columns, and what workers and commands do to it.
-pub(super) const TABLES: [(&str, &str, &[Right]); 15] = {
+pub(super) const TABLES: [(&str, &str, &[Right]); 17] = {
     use Right::*;
     [
         ("stockd_migrations", "version", &[Select]),
@@ -29,6 +29,8 @@ pub(super) const TABLES: [(&str, &str, &[Right]); 15] = {
         ("stockd_landmarks", "pool_id", &[Select, Insert, Update, Delete]),
         ("stockd_subscriptions", "pool_id", &[Select, Insert, Update]),
         ("stockd_troubles", "pool_id", &[Select, Insert, Update]),
+        ("stockd_shelf_moves", "pool_id", &[Select, Insert, Delete]),
+        ("stockd_shelf_cursors", "pool_id", &[Select, Insert, Update]),
     ]
 };
 
