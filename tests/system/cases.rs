@@ -19,21 +19,24 @@ struct Case {
     levels: BTreeMap<String, Level>,
 }
 
+/// Each file, and whether it needs `shipping.tracked`.
+const FILES: [(&str, &str); 2] =
+    [(include_str!("../cases/orders.json"), "false"), (include_str!("../cases/order-life.json"), "true")];
+
 #[test]
 fn cases_hold_when_redis_decides() {
-    check_cases("redis");
+    FILES.into_iter().for_each(|file| check_cases("redis", file));
 }
 
 #[test]
 fn cases_hold_when_mysql_decides() {
-    check_cases("mysql");
+    FILES.into_iter().for_each(|file| check_cases("mysql", file));
 }
 
-/// The cases share no SKU or order id, so one pool serves them all.
-fn check_cases(mode: &str) {
-    let files = [include_str!("../cases/orders.json"), include_str!("../cases/order-life.json")];
-    let cases = Vec::from_iter(files.into_iter().flat_map(|file| serde_json::from_str::<Vec<Case>>(file).unwrap()));
-    let pool = Pool::new("cases").with("shipping.tracked", "true").init();
+/// A file's cases share no SKU or order id, so one pool serves them all.
+fn check_cases(mode: &str, (file, is_tracked): (&str, &str)) {
+    let cases: Vec<Case> = serde_json::from_str(file).unwrap();
+    let pool = Pool::new("cases").with("shipping.tracked", is_tracked).init();
     pool.ok(&["mode", mode]);
 
     let opening: Vec<_> =

@@ -180,8 +180,10 @@ fn an_order_with_the_longest_life_gives_results_that_kafka_accepts() {
         pool.ok(&["mode", mode]);
         let mut random = fastrand::Rng::with_seed(1);
         let mut cart = || {
-            let mut sku = || String::from_iter(std::iter::repeat_with(|| random.char('!'..='~')).take(64));
-            order("A", Vec::from_iter((0..2_000).map(|_| line(&sku(), "n", MAX_QUANTITY))))
+            // Hard to compress, and longer in JSON.
+            let letter = |place| if place % 4 == 0 { '"' } else { random.char('!'..='~') };
+            let letters = String::from_iter((0..2_000 * 64).map(letter));
+            order("A", Vec::from_iter((0..2_000).map(|n| line(&letters[64 * n..][..64], "n", MAX_QUANTITY))))
         };
         let amendment = |cart: Value, revision: u64| cart.with("type", "order.amended").with("revision", revision);
         let (first, second) = (cart(), cart());
