@@ -35,7 +35,8 @@ pub struct Deciding {
     /// Do it; without this, it is a preview
     #[arg(long)]
     execute: bool,
-    /// Also apply a stock.set with no expected_on_hand, though it may bring back units sold since
+    /// Also apply a stock.set with no expected_on_hand or a stock.counted with no as_of, though it may bring back units
+    /// sold since
     #[arg(long)]
     allow_stock_set: bool,
     /// Print the report as JSON

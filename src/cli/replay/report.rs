@@ -44,6 +44,7 @@ fn print_summary(tally: &Tally) -> Result<()> {
     }
     if *withheld > 0 {
         say!("A stock.set with no expected_on_hand would bring back units sold since. --allow-stock-set applies it.")?;
+        say!("The same goes for a stock.counted with no as_of, and the units shipped since.")?;
     }
     if tally.approximate {
         say!("These counts are approximate: there were too many new events to judge each by all those before it.")?;

@@ -15,7 +15,7 @@ pub use tally::{Example, Tally, Verdict};
 pub use window::{OffsetRange, Span, Window};
 
 use crate::{
-    domain::{Action, Amount, ChangeRequest, Code, Event, HashSet, Id, Invalid, Outcome, Record, Source},
+    domain::{Action, Amount, Code, Event, HashSet, Id, Invalid, Outcome, Record, Source},
     engine::Preview,
     error::Result,
     input::Decoder,
@@ -118,7 +118,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// The ids of the blind sets that would be new. An old count would bring back the units sold since.
+    /// The ids of the blind sets and counts that would be new. An old count would bring back the units sold since.
     async fn unsafe_sets(&self, candidates: &[Candidate]) -> Result<HashSet<Id>> {
         let events = candidates.iter().filter_map(Candidate::event);
         let sets: Vec<Event> =
@@ -151,8 +151,14 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// The id of a `stock.set` that has no `expected_on_hand`.
+/// The id of a `stock.set` with no `expected_on_hand`, or of a `stock.counted` with no `as_of`. `expected_on_hand` does
+/// not guard a count: a shipment empties the shelf and leaves `on_hand` as it was.
 fn blind_set(event: &Event) -> Option<&Id> {
     let Action::Change(change) = &event.action else { return None };
-    matches!(change.request, ChangeRequest { amount: Amount::Set(_), expected_on_hand: None }).then_some(&change.id)
+    let is_blind = match change.request.amount {
+        Amount::Set(_) => change.request.expected_on_hand.is_none(),
+        Amount::Count { as_of, .. } => as_of.is_none(),
+        Amount::Adjust(_) => false,
+    };
+    is_blind.then_some(&change.id)
 }

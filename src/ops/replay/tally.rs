@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Candidate, Causes, Origin};
-use crate::domain::{Action, Amount, Event, Invalid};
+use crate::domain::{Action, Amount, Event, Invalid, Operation, Step};
 
 const EXAMPLES_OF_EACH_OUTCOME: u64 = 5;
 
@@ -14,7 +14,7 @@ pub enum Verdict {
     New(Option<&'static str>),
     Repeat,
     Invalid(Invalid),
-    /// A `stock.set` with no `expected_on_hand`, which would be new.
+    /// A `stock.set` with no `expected_on_hand` or a `stock.counted` with no `as_of`, which would be new.
     Withheld,
     /// It has no value, or its type is ignored.
     Skipped,
@@ -62,7 +62,7 @@ impl Tally {
                 self.causes.add(cause, None, None);
                 ("invalid", &mut self.invalid, Some(cause.message.as_str()))
             }
-            Verdict::Withheld => ("withheld", &mut self.withheld, Some("it has no expected_on_hand")),
+            Verdict::Withheld => ("withheld", &mut self.withheld, candidate.event().map(lack)),
             Verdict::Skipped => ("skipped", &mut self.skipped, None),
         };
         *count += 1;
@@ -80,13 +80,30 @@ impl Tally {
     }
 }
 
+/// Why the event is withheld.
+fn lack(event: &Event) -> &'static str {
+    match event.change().map(|change| change.request.amount) {
+        Some(Amount::Count { .. }) => "it has no as_of",
+        _ => "it has no expected_on_hand",
+    }
+}
+
 fn describe(event: &Event) -> String {
     match &event.action {
-        Action::Order(id, step) => format!("{} {id}", step.kind()),
+        Action::Order(id, step) => match step {
+            Step::Amended { revision, .. } => format!("{} {id}: revision {revision}", step.kind()),
+            Step::Shipped(Operation { id: Some(own), .. }) | Step::Reduced(Operation { id: Some(own), .. }) => {
+                format!("{} {id}: {own}", step.kind())
+            }
+            _ => format!("{} {id}", step.kind()),
+        },
         Action::Change(change) | Action::Create(change) => match change.request.amount {
             Amount::Set(on_hand) => format!("stock.set {}: {} to {on_hand}", change.id, change.item),
             Amount::Adjust(delta) => format!("stock.adjusted {}: {} by {delta:+}", change.id, change.item),
-            Amount::Count { on_shelf, .. } => format!("stock.counted {}: {} has {on_shelf}", change.id, change.item),
+            Amount::Count { on_shelf, as_of } => {
+                let as_of = as_of.map(|time| format!(" as of {time}")).unwrap_or_default();
+                format!("stock.counted {}: {} has {on_shelf} on the shelf{as_of}", change.id, change.item)
+            }
         },
     }
 }
