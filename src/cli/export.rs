@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::terminal;
 use crate::{
-    domain::Level,
     ops::{Pool, stock_file::Writer},
     settings::Settings,
 };
@@ -33,11 +32,7 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let mut page = reports.levels_after(None, PAGE_ITEMS).await?;
     while let Some(last) = page.last() {
         for stock in &page {
-            writer.write(
-                &stock.item(),
-                Level { on_hand: stock.on_hand, reserved: stock.reserved, unshipped: 0 },
-                stock.sold,
-            )?;
+            writer.write(&stock.item(), stock.level(), stock.sold)?;
         }
         page = reports.levels_after(Some(&last.item()), PAGE_ITEMS).await?;
     }

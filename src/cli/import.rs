@@ -1,20 +1,23 @@
 //! `stockd stock import`: checks a whole stock file, then makes each row a stock change.
 
 mod report;
+mod rows;
 
 use std::{io, path::PathBuf};
 
 use anyhow::{Context, Result};
 use encoding_rs::Encoding;
 
-use self::report::{Report, Verdict};
-use super::terminal::{self, printable};
+use self::{report::Report, rows::Import};
+use super::{
+    changes,
+    terminal::{self, printable},
+};
 use crate::{
-    domain::{Action, Amount, Change, ChangeRequest, Event, Id, Item, Outcome},
-    engine::{Engine, Preview},
+    domain::{Amount, Id, Item, Timestamp},
     ops::{
         Pool,
-        stock_file::{self, Count, Options, Problems, StockFile},
+        stock_file::{self, Count, Meaning, Options, Problems},
     },
     settings::Settings,
 };
@@ -27,13 +30,25 @@ const MAX_ID_BYTES: usize = 80;
 #[command(after_help = "Examples:
   stockd stock import stock.xlsx --dry-run
   stockd stock import recount.csv --overwrite --location north
+  stockd stock import stocktake.csv --shelf --as-of 2h
+  stockd stock import delivery.csv --add --id delivery-4
   stockd stock import stock.csv --encoding gbk")]
 pub struct Args {
-    /// CSV, TSV or .xlsx with the columns sku, on_hand and perhaps location; - is standard input
+    /// CSV, TSV or .xlsx with a SKU, a count, and perhaps location and expected_on_hand; - is standard input
     file: PathBuf,
     /// Also set the items that already exist
-    #[arg(long)]
+    #[arg(long, group = "meaning")]
     overwrite: bool,
+    /// The counts are of the shelf, sold but unshipped units included; needs shipping.tracked
+    #[arg(long, group = "meaning")]
+    shelf: bool,
+    /// When the shelf was counted, at most 48 hours ago: a time such as 2026-12-25T08:00:00Z, or an age such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = changes::as_of)]
+    #[arg(requires = "shelf", conflicts_with_all = ["overwrite", "add"])]
+    as_of: Option<Timestamp>,
+    /// The counts are units to add, or to take away if negative; an item's rows add up
+    #[arg(long, group = "meaning")]
+    add: bool,
     /// Show the differences, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -54,6 +69,24 @@ pub struct Args {
     json: bool,
 }
 
+impl Args {
+    fn meaning(&self) -> Meaning {
+        match self {
+            Self { shelf: true, .. } => Meaning::OnShelf,
+            Self { add: true, .. } => Meaning::Delta,
+            _ => Meaning::OnHand,
+        }
+    }
+
+    fn amount(&self, units: i64) -> Amount {
+        match self.meaning() {
+            Meaning::OnHand => Amount::Set(units),
+            Meaning::OnShelf => Amount::Count { on_shelf: units, as_of: self.as_of },
+            Meaning::Delta => Amount::Adjust(units),
+        }
+    }
+}
+
 fn import_id(text: &str) -> Result<Id, String> {
     let id = text.parse().ok().filter(|id: &Id| id.as_str().len() <= MAX_ID_BYTES);
     id.ok_or(format!("it must be 1 to {MAX_ID_BYTES} bytes, with no control characters"))
@@ -64,39 +97,48 @@ fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<()> {
-    let mut file = check(&args)?;
+    if args.shelf {
+        changes::require_tracking(settings)?;
+    } else if args.overwrite {
+        changes::warn_of_shelf(settings, "--overwrite", "--shelf");
+    }
+    let (location, sheet) = (args.location.clone(), args.sheet.clone());
+    let options = Options { meaning: args.meaning(), location, encoding: args.encoding, sheet };
+    let spinner = terminal::progress("checking", None);
+    let read = stock_file::read(&args.file, &options);
+    drop(spinner);
+    let mut file = explained(read, &args)?;
     file.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
 
     let pool = if args.dry_run { Pool::open(settings).await } else { Pool::open_to_write(settings).await }?;
-    let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, engine: &pool.engine, args: &args };
+    let levels = async |items: &[&Item]| Ok(pool.engine.store.levels(items).await?);
+    explained(file.check_negatives(levels).await, &args)?;
+    let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, pool: &pool, args: &args };
+    import.check_resumption().await?;
     if !args.dry_run {
-        eprintln!("If this import is interrupted, run it again with --id {}", import.id);
+        eprintln!("If this import is interrupted, run it again with {}", changes::retry(&import.id, args.amount(0)));
     }
     let bar = terminal::progress(if args.dry_run { "comparing" } else { "importing" }, Some(file.items));
-    let mut report = Report::new(args.dry_run, args.json);
+    let mut report = Report::new(&args, settings.shipping.tracked);
     let mut counts = file.counts()?;
     loop {
         let batch: Vec<Count> = counts.by_ref().take(BATCH_ROWS).collect::<io::Result<_>>()?;
         if batch.is_empty() {
             break;
         }
-        let verdicts = import.batch(&batch).await?;
-        bar.suspend(|| report.add(batch.iter().zip(verdicts)))?;
+        let effects = import.batch(&batch).await?;
+        bar.suspend(|| report.add(batch.iter().zip(effects)))?;
         bar.inc(batch.len() as u64);
     }
     drop(bar);
     report.finish(&import.id)
 }
 
-fn check(args: &Args) -> Result<StockFile> {
-    let options = Options { location: args.location.clone(), encoding: args.encoding, sheet: args.sheet.clone() };
-    let spinner = terminal::progress("checking", None);
-    let read = stock_file::read(&args.file, &options);
-    drop(spinner);
-
+/// Prints the file's problems, if those are the error.
+fn explained<T>(checked: Result<T>, args: &Args) -> Result<T> {
     let refusal = format!("cannot import {}", args.file.display());
-    let problems = match read {
-        Ok(file) => return Ok(file),
+    let problems = match checked {
+        Ok(value) => return Ok(value),
         Err(error) => error.downcast::<Problems>().context(refusal.clone())?,
     };
     if args.json {
@@ -109,49 +151,4 @@ fn check(args: &Args) -> Result<StockFile> {
 
 fn fresh_id() -> Result<Id> {
     Ok(format!("import-{}-{:012x}", jiff::Timestamp::now().strftime("%Y%m%d"), fastrand::u64(..1 << 48)).parse()?)
-}
-
-struct Import<'a> {
-    id: Id,
-    engine: &'a Engine,
-    args: &'a Args,
-}
-
-impl Import<'_> {
-    /// What became of each count, and its item's `on_hand` just before.
-    async fn batch(&self, counts: &[Count]) -> Result<Vec<(Verdict, Option<i64>)>> {
-        let items: Vec<&Item> = counts.iter().map(|count| &count.item).collect();
-        let levels = self.engine.store.levels(&items).await?;
-        let events = counts.iter().map(|count| self.event(count)).collect::<Result<Vec<_>>>()?;
-        let outcomes = if self.args.dry_run {
-            Preview::outcomes(self.engine, &events).await?
-        } else {
-            self.engine.submit(&events).await?
-        };
-        let verdicts = counts.iter().zip(outcomes).map(|(count, outcome)| {
-            let before = levels.get(&count.item).map(|level| level.on_hand);
-            let verdict = match (outcome, before) {
-                (Outcome::Entry(()), None) => Verdict::Created,
-                (Outcome::Entry(()), Some(before)) if before == count.on_hand => Verdict::Unchanged,
-                (Outcome::Entry(()), Some(_)) => Verdict::Changed,
-                (Outcome::Exists, _) => Verdict::LeftAlone,
-                (Outcome::Repeat, _) => Verdict::AlreadyApplied,
-                (Outcome::Conflict(_), _) => Verdict::Conflicting,
-            };
-            (verdict, before)
-        });
-        Ok(verdicts.collect())
-    }
-
-    /// The change's id follows the item, not the row, so a resumed file may be in another order.
-    fn event(&self, Count { item, on_hand, .. }: &Count) -> Result<Event> {
-        let hash = sha1_smol::Sha1::from(format!("{}\t{}", item.sku, item.location)).digest().to_string();
-        let id = format!("{}:{}", self.id, &hash[..24]).parse()?;
-        let change = Change {
-            id,
-            item: item.clone(),
-            request: ChangeRequest { amount: Amount::Set(*on_hand), expected_on_hand: None },
-        };
-        Ok(if self.args.overwrite { Action::Change(change) } else { Action::Create(change) }.into())
-    }
 }

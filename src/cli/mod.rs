@@ -1,5 +1,6 @@
 //! The command line. Each command has a file; this one chooses among them, and turns errors into exit codes.
 
+mod changes;
 mod check;
 mod choice;
 mod dlq;

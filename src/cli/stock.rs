@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail};
 
 use super::{
-    export, import,
+    changes, export, import,
     terminal::{self, Table, say},
 };
 use crate::{
-    domain::{Action, Amount, Change, ChangeEntry, ChangeRequest, Hash, Id, Item, MAX_ON_HAND, Outcome, Reason},
+    domain::{Action, Amount, Change, ChangeEntry, ChangeRequest, Hash, Id, Item, MAX_ON_HAND, Outcome, Timestamp},
     ops::Pool,
     output,
     settings::Settings,
@@ -23,6 +23,20 @@ pub enum Command {
         sku: Id,
         #[arg(value_parser = clap::value_parser!(i64).range(0..=MAX_ON_HAND), allow_negative_numbers = true)]
         on_hand: i64,
+        #[command(flatten)]
+        options: ChangeOptions,
+    },
+    /// Say how many units are on the shelf, sold but unshipped ones included; needs shipping.tracked
+    #[command(
+        after_help = "Examples:\n  stockd stock count TEA 100\n  stockd stock count TEA 100 --as-of 2h --location north"
+    )]
+    Count {
+        sku: Id,
+        #[arg(value_parser = clap::value_parser!(i64).range(0..=MAX_ON_HAND), allow_negative_numbers = true)]
+        on_shelf: i64,
+        /// When it was counted, at most 48 hours ago: a time such as 2026-12-25T08:00:00Z, or an age such as 2h
+        #[arg(long, value_name = "WHEN", value_parser = changes::as_of)]
+        as_of: Option<Timestamp>,
         #[command(flatten)]
         options: ChangeOptions,
     },
@@ -70,7 +84,14 @@ pub struct ChangeOptions {
 
 pub async fn run(command: Command, settings: &Settings) -> Result<()> {
     match command {
-        Command::Set { sku, on_hand, options } => change(sku, Amount::Set(on_hand), options, settings).await,
+        Command::Set { sku, on_hand, options } => {
+            changes::warn_of_shelf(settings, "`stock set`", "`stockd stock count`");
+            change(sku, Amount::Set(on_hand), options, settings).await
+        }
+        Command::Count { sku, on_shelf, as_of, options } => {
+            changes::require_tracking(settings)?;
+            change(sku, Amount::Count { on_shelf, as_of }, options, settings).await
+        }
         Command::Adjust { sku, delta, options } => change(sku, Amount::Adjust(delta), options, settings).await,
         Command::Get { sku, location, json } => get(&sku, location, json, settings).await,
         Command::Import(args) => import::run(args, settings).await,
@@ -85,28 +106,45 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
     let change = Change { id: id.clone(), item, request: ChangeRequest { amount, expected_on_hand: options.expected } };
 
     // A call that fails may still have run.
-    let unsure = || format!("the change may not have been made, and is safe to try again with --id {id}");
-    let outcomes = pool.engine.submit(&[Action::Change(change).into()]).await.with_context(unsure)?;
-    if let [Outcome::Conflict(conflict)] = outcomes[..] {
-        bail!("nothing was changed: the {conflict}");
-    }
+    let unsure =
+        || format!("the change may not have been made, and is safe to try again with {}", changes::retry(&id, amount));
+    let outcomes = pool.engine.submit(&[Action::Change(change.clone()).into()]).await.with_context(unsure)?;
     let entry = pool.reports().change(&id).await?.with_context(unsure)?;
-    let Some(ChangeEntry { change, reason, on_hand, on_hand_delta, .. }) = entry.decision.change() else {
+    let Some(decided @ ChangeEntry { on_hand, on_hand_delta, .. }) = entry.decision.change() else {
         bail!("entry {} is not a stock change; run `stockd reconcile --deep`", entry.seq);
     };
+    if let [Outcome::Conflict(conflict)] = outcomes[..] {
+        bail!("nothing was changed: the {conflict}{}", other_time(&decided.change, &change).unwrap_or_default());
+    }
     if options.json {
         terminal::json(&output::result(&settings.pool, &entry))?;
     }
     let item = &change.item;
-    match reason {
-        Some(Reason::Stale) => bail!("refused as stale: on_hand of {item} was {on_hand}, not what was expected"),
-        Some(_) => bail!("refused as out_of_range: on_hand of {item} was {on_hand}, and must stay from 0 to 10^15"),
-        None if options.json => Ok(()),
-        None if outcomes == [Outcome::Repeat] => {
+    if let Some((reason, cause)) = changes::refusal(decided, entry.decided_at) {
+        let again = if outcomes == [Outcome::Repeat] { "; that stands for this id, so try another" } else { "" };
+        bail!("refused as {}: {item}: {cause}{again}", <&str>::from(reason));
+    }
+    match amount {
+        _ if options.json => Ok(()),
+        _ if outcomes == [Outcome::Repeat] => {
             say!("already made, at {}; it left {item} with {on_hand} on hand", entry.decided_at)
         }
-        None => say!("{item}: {on_hand} on hand ({on_hand_delta:+})"),
+        Amount::Count { on_shelf, as_of } => {
+            let as_of = as_of.map(|time| format!(" as of {time}")).unwrap_or_default();
+            let short = if *on_hand < 0 { "; more is sold than the shelf has" } else { "" };
+            say!("{item}: {on_hand} on hand ({on_hand_delta:+}), from {on_shelf} on the shelf{as_of}{short}")
+        }
+        Amount::Set(_) | Amount::Adjust(_) => say!("{item}: {on_hand} on hand ({on_hand_delta:+})"),
     }
+}
+
+/// Advice for a count that differs from the first under its id only in `as_of`, as an age does on each run.
+fn other_time(first: &Change, change: &Change) -> Option<String> {
+    let Amount::Count { on_shelf, .. } = change.request.amount else { return None };
+    let Amount::Count { as_of: as_of @ Some(_), .. } = first.request.amount else { return None };
+    let request = ChangeRequest { amount: Amount::Count { on_shelf, as_of }, ..change.request };
+    let advice = format!(", at another time; to repeat that count, use {}", changes::retry(&first.id, request.amount));
+    (first.item == change.item && first.request == request).then_some(advice)
 }
 
 async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<()> {
@@ -116,9 +154,9 @@ async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) ->
         bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
     }
     terminal::show(json, &stock, || {
-        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold"]);
+        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold", ">unshipped"]);
         for at in &stock {
-            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold]);
+            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold, &at.unshipped]);
         }
         table.print()
     })

@@ -9,12 +9,12 @@ use crate::support::{
     wait_until,
 };
 
-fn import(pool: &Pool, file: &str, options: &[&str]) -> Output {
+pub fn import(pool: &Pool, file: &str, options: &[&str]) -> Output {
     fs::write(pool.dir.path().join("stock.csv"), file).unwrap();
     pool.run(&[&["stock", "import", "stock.csv"], options].concat())
 }
 
-fn levels(pool: &Pool) -> Value {
+pub fn levels(pool: &Pool) -> Value {
     let rows = pool.database.rows("SELECT sku, location, on_hand FROM stock_levels ORDER BY sku, location");
     rows.iter().map(|row| json!([row["sku"], row["location"], row["on_hand"]])).collect()
 }
@@ -99,7 +99,7 @@ fn an_export_imports_unchanged_and_holds_no_formula() {
 
     let export = old.ok(&["stock", "export"]).stdout;
     assert_eq!(export.lines().count(), 6006);
-    assert!(export.contains("\n'=1+1,default,1200,0,0,1200\n") && export.contains("\n'007,"), "{export:.400}");
+    assert!(export.contains("\n'=1+1,default,1200,0,0,1200,0\n") && export.contains("\n'007,"), "{export:.400}");
     import(&new, &export, &[]).expect_code(0);
     assert_eq!(levels(&new), levels(&old));
     assert_eq!(new.ok(&["stock", "export", "--bom"]).stdout, format!("\u{feff}{export}"));

@@ -1,7 +1,9 @@
 //! What users bring and take away: their own events, stock files, the schemas and the settlement example.
 
 mod check;
+mod counts;
 mod files;
+mod guarded_files;
 mod presets;
 mod schemas;
 mod settlement;

@@ -35,7 +35,8 @@ fn look_ups_give_what_the_commands_give() {
     let stock = site.get("/v1/stock/TEA").json();
     assert_eq!(
         stock[0],
-        json!({"sku": "TEA", "location": "default", "on_hand": 3, "reserved": 0, "sold": 2, "available": 3})
+        json!({"sku": "TEA", "location": "default", "on_hand": 3, "reserved": 0, "sold": 2, "available": 3,
+               "unshipped": 0})
     );
     assert_eq!(stock, pool.ok(&["stock", "get", "TEA", "--json"]).json());
     assert_eq!(site.get("/v1/orders/A1").body, pool.ok(&["order", "show", "A1", "--json"]).stdout.trim_end());

@@ -18,8 +18,10 @@ fn stock_changes_need_no_worker_and_print_what_is_published() {
     assert_eq!(
         pool.ok(&["stock", "get", "TEA", "--json"]).json(),
         json!([
-            {"sku": "TEA", "location": "default", "on_hand": 6, "reserved": 2, "sold": 1, "available": 4},
-            {"sku": "TEA", "location": "north", "on_hand": 4, "reserved": 0, "sold": 0, "available": 4},
+            {"sku": "TEA", "location": "default", "on_hand": 6, "reserved": 2, "sold": 1, "available": 4,
+             "unshipped": 0},
+            {"sku": "TEA", "location": "north", "on_hand": 4, "reserved": 0, "sold": 0, "available": 4,
+             "unshipped": 0},
         ])
     );
     assert!(pool.ok(&["stock", "get", "TEA"]).stdout.contains("north"));

@@ -1,13 +1,14 @@
-//! Reading stock levels.
+//! Reading stock levels, and stock changes.
 
 use serde::Serialize;
 
 use super::Reports;
 use crate::{
-    domain::{Id, Item},
+    domain::{Entry, Id, Item, Level},
     error::Result,
     mysql::{
         columns::Columns,
+        rows,
         sql::{Fixed, sql},
     },
 };
@@ -23,13 +24,18 @@ pub struct Stock {
     pub reserved: i64,
     pub sold: i64,
     pub available: i64,
+    pub unshipped: i64,
 }
 
 impl Stock {
     pub(super) fn read(row: &mut Columns) -> Option<Self> {
         let (Item { sku, location }, level) = (row.item()?, row.level()?);
-        let (on_hand, available) = (level.on_hand.max(0), level.available());
-        Some(Self { sku, location, on_hand, reserved: level.reserved, sold: row.parsed()?, available })
+        let Level { on_hand, reserved, unshipped } = level;
+        Some(Self { sku, location, on_hand, reserved, sold: row.parsed()?, available: level.available(), unshipped })
+    }
+
+    pub fn level(&self) -> Level {
+        Level { on_hand: self.on_hand, reserved: self.reserved, unshipped: self.unshipped }
     }
 
     pub fn item(&self) -> Item {
@@ -58,5 +64,24 @@ impl Reports<'_> {
             limit
         );
         self.database.rows(query, Stock::read).await
+    }
+
+    /// The entries of those of the changes that have been decided, in any order.
+    pub async fn changes(&self, ids: &[&Id]) -> Result<Vec<Entry>> {
+        self.database.rows(self.store.changes_query(ids), rows::read).await
+    }
+
+    /// The entry of any change whose id is `prefix`, a colon, and `rest` more bytes.
+    pub async fn change_under(&self, prefix: &Id, rest: usize) -> Result<Option<Entry>> {
+        let query = sql!(
+            "SELECT change_id FROM stockd_changes \
+             WHERE pool_id = ? AND change_id > ? AND change_id < ? AND LENGTH(change_id) = ? LIMIT 1",
+            self.pool,
+            format!("{prefix}:").as_str(),
+            format!("{prefix};").as_str(),
+            prefix.as_str().len() + 1 + rest
+        );
+        let Some(id) = self.database.rows(query, |row| row.parsed()).await?.pop() else { return Ok(None) };
+        self.change(&id).await
     }
 }

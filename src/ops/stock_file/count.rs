@@ -12,8 +12,6 @@ const GAPS: [char; 7] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’', '_'
 enum Flaw {
     #[error("which is not a number")]
     NotANumber,
-    #[error("which is negative")]
-    Negative,
     #[error("a fraction; stock is counted in whole units")]
     Fraction,
     #[error("which is ambiguous: the separator may mark thousands or decimals; write the count without one")]
@@ -37,8 +35,7 @@ pub fn of_number(value: f64) -> Result<i64, String> {
     // A formula's result may be off in the digits beyond the 15 that the spreadsheet shows.
     let shown = if value.fract() == 0.0 { value } else { format!("{value:.14e}").parse().unwrap_or(value) };
     let flaw = match shown {
-        _ if shown < 0.0 => Flaw::Negative,
-        _ if shown > MAX_ON_HAND as f64 => Flaw::TooLarge,
+        _ if shown.abs() > MAX_ON_HAND as f64 => Flaw::TooLarge,
         _ if shown.fract() != 0.0 => Flaw::Fraction,
         _ => return Ok(shown as i64),
     };
@@ -47,10 +44,8 @@ pub fn of_number(value: f64) -> Result<i64, String> {
 
 fn signed(text: &str) -> Result<i64, Flaw> {
     let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
-    match text.strip_prefix(['-', '−']).or(text.strip_suffix('-')).or_else(in_brackets).map(unsigned) {
-        Some(Ok(0)) => Ok(0),
-        Some(Err(Flaw::NotANumber)) => Err(Flaw::NotANumber),
-        Some(_) => Err(Flaw::Negative),
+    match text.strip_prefix(['-', '−', '–', '－']).or(text.strip_suffix('-')).or_else(in_brackets) {
+        Some(digits) => unsigned(digits).map(|units| -units),
         None => unsigned(text.strip_prefix('+').unwrap_or(text)),
     }
 }

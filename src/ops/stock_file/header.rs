@@ -4,54 +4,21 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::cell::{Cell, Row};
+use super::{
+    Meaning,
+    cell::{Cell, Row},
+    headings::{EXPECTED, LOCATION, Role, SKU},
+};
 
 /// How many rows a title may take.
 const SEARCHED_ROWS: usize = 100;
 
-/// The headings for one column, in lower case and without spaces or punctuation. An earlier group beats a later one.
-struct Role {
-    name: &'static str,
-    headings: &'static [&'static str],
-}
-
-const SKU: Role = Role {
-    name: "sku",
-    headings: &[
-        "sku",
-        "skuid skucode skuno skunumber productsku variantsku itemsku sellersku stockkeepingunit sku编码",
-        "itemcode itemno itemnumber itemid productcode productno productnumber productid stockcode partno partnumber \
-         articleno articlenumber articlecode artikelnummer artikelnr référence referencia 商品编码 商品编号 货号",
-        "item article artikel code reference ref",
-        "product",
-    ],
-};
-const ON_HAND: Role = Role {
-    name: "on_hand",
-    headings: &[
-        "onhand",
-        "quantityonhand qtyonhand onhandquantity onhandqty stockonhand unitsonhand qoh soh",
-        "quantity qty count stock instock inventory stocklevel stockcount stockqty stockquantity currentstock \
-         inventoryqty inventoryquantity variantinventoryqty unitsinstock qtyinstock quantityinstock bestand \
-         lagerbestand menge anzahl quantité cantidad existencias 库存 库存数量 数量",
-        "available availableqty availablequantity qtyavailable quantityavailable units",
-    ],
-};
-const LOCATION: Role = Role {
-    name: "location",
-    headings: &[
-        "location",
-        "locationid locationcode locationname loc warehouse warehouseid warehousecode warehousename stocklocation \
-         lager lagerort standort entrepôt emplacement almacén ubicación 仓库",
-        "site store depot branch",
-    ],
-};
-
 pub struct Header {
     pub row: Row,
     pub sku: Column,
-    pub on_hand: Column,
+    pub count: Column,
     pub location: Option<Column>,
+    pub expected: Option<Column>,
 }
 
 #[derive(Clone)]
@@ -65,18 +32,18 @@ pub struct Column {
 pub enum NoHeader {
     #[error("it has no header; start it with a row such as sku,on_hand")]
     Absent,
-    #[error("row {row} has no {lacks} column among {headings}; name one {lacks}")]
-    Incomplete { width: usize, row: u64, lacks: &'static str, headings: String },
+    #[error("row {row} has no {lacks} column among {headings}; name one {lacks}{or}")]
+    Incomplete { width: usize, row: u64, lacks: &'static str, headings: String, or: &'static str },
     #[error("row {row}: {first} and {second} could each be {role}; rename or delete one")]
     Ambiguous { row: u64, role: &'static str, first: String, second: String },
 }
 
 impl Header {
     /// Reads `rows` up to and including the header.
-    pub fn find(rows: &mut impl Iterator<Item = Result<Row>>) -> Result<Result<Self, NoHeader>> {
+    pub fn find(rows: &mut impl Iterator<Item = Result<Row>>, meaning: Meaning) -> Result<Result<Self, NoHeader>> {
         let mut closest = NoHeader::Absent;
         for row in rows.take(SEARCHED_ROWS) {
-            match Self::of(row?) {
+            match Self::of(row?, meaning) {
                 Ok(header) => return Ok(Ok(header)),
                 Err(miss) => closest = closest.max(miss),
             }
@@ -84,11 +51,18 @@ impl Header {
         Ok(Err(closest))
     }
 
-    fn of(row: Row) -> Result<Self, NoHeader> {
-        let lacks = match (SKU.find(&row)?, ON_HAND.find(&row)?) {
-            (Some(sku), Some(on_hand)) => return Ok(Self { sku, on_hand, location: LOCATION.find(&row)?, row }),
-            (Some(_), None) => ON_HAND.name,
-            (None, Some(_)) => SKU.name,
+    /// A column that may have been meant as `expected_on_hand`.
+    pub fn nearly_expected(&self) -> Option<Column> {
+        columns(&self.row).find(|column| simplified(&column.heading).starts_with("expect"))
+    }
+
+    fn of(row: Row, meaning: Meaning) -> Result<Self, NoHeader> {
+        let (lacks, or) = match (SKU.find(&row)?, meaning.role().find(&row)?) {
+            (Some(sku), Some(count)) => {
+                return Ok(Self { sku, count, location: LOCATION.find(&row)?, expected: EXPECTED.find(&row)?, row });
+            }
+            (Some(_), None) => (meaning.role().name, other_flag(&row)),
+            (None, Some(_)) => (SKU.name, ""),
             (None, None) => return Err(NoHeader::Absent),
         };
         let headings: Vec<_> = row.cells.iter().filter_map(Cell::text).filter(|text| !text.is_empty()).collect();
@@ -97,18 +71,31 @@ impl Header {
             width,
             row: row.number,
             lacks,
+            or,
             headings: format!("{:?}", &headings[..width.min(20)]),
         })
     }
 }
 
+/// Advice for a header that would do if its counts had another meaning.
+fn other_flag(row: &Row) -> &'static str {
+    let flags = [
+        (Meaning::OnShelf, ", or use --shelf if it is a count of the shelf"),
+        (Meaning::Delta, ", or use --add if its rows are changes"),
+    ];
+    flags.into_iter().find(|(meaning, _)| !matches!(meaning.role().find(row), Ok(None))).map_or("", |(_, flag)| flag)
+}
+
+fn columns(row: &Row) -> impl Iterator<Item = Column> {
+    row.cells.iter().enumerate().filter_map(|(index, cell)| Some(Column { index, heading: cell.text()?.into() }))
+}
+
 impl Role {
     fn find(&self, row: &Row) -> Result<Option<Column>, NoHeader> {
-        for group in self.headings {
-            let mut matches = row.cells.iter().enumerate().filter_map(|(index, cell)| {
-                let heading = cell.text()?;
-                let key = simplified(heading);
-                group.split(' ').any(|known| known == key).then(|| Column { index, heading: heading.into() })
+        for group in self.groups {
+            let mut matches = columns(row).filter(|column| {
+                let key = simplified(&column.heading);
+                group.iter().flat_map(|known| known.split(' ')).any(|known| known == key)
             });
             match (matches.next(), matches.next()) {
                 (Some(first), Some(second)) => {

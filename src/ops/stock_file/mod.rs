@@ -5,9 +5,13 @@
 
 mod cell;
 mod check;
+mod checked;
 mod count;
 mod guard;
 mod header;
+mod headings;
+mod problems;
+mod repeats;
 mod spool;
 mod text;
 mod workbook;
@@ -20,8 +24,9 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-pub use check::{Problems, StockFile};
+pub use checked::StockFile;
 use encoding_rs::Encoding;
+pub use problems::Problems;
 pub use writer::Writer;
 
 use crate::domain::{Id, Item};
@@ -32,10 +37,22 @@ pub struct Count {
     /// From 1, as a spreadsheet shows it.
     pub row: u64,
     pub item: Item,
-    pub on_hand: i64,
+    /// In the file's [`Meaning`].
+    pub units: i64,
+    pub expected_on_hand: Option<i64>,
+}
+
+/// What a file's counts are. The text is the plainest heading for them, and their field in an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Meaning {
+    OnHand,
+    OnShelf,
+    Delta,
 }
 
 pub struct Options {
+    pub meaning: Meaning,
     /// For rows that name none.
     pub location: Id,
     /// For text without a byte-order mark. `None` is UTF-8 or UTF-16.
@@ -44,7 +61,8 @@ pub struct Options {
     pub sheet: Option<String>,
 }
 
-/// Reads and checks a whole file; `-` is standard input. If rows are wrong, the error is [`Problems`].
+/// Reads a whole file; `-` is standard input. If rows are wrong, the error is [`Problems`], here or, in a file with
+/// negative rows, from [`StockFile::check_negatives`].
 pub fn read(path: &Path, options: &Options) -> Result<StockFile> {
     let (mut file, twin) = open(path)?;
     let mut start = Vec::new();

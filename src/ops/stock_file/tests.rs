@@ -1,3 +1,5 @@
+mod meanings;
+
 use std::io::Write;
 
 use encoding_rs::{GBK, WINDOWS_1252};
@@ -10,14 +12,17 @@ use proptest::{
 use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet};
 
 use super::*;
-use crate::domain::{Level, MAX_ON_HAND};
+use crate::domain::{HashMap, Level, MAX_ON_HAND};
 
-const PLAIN: Options = Options { location: Id::DEFAULT_LOCATION, encoding: None, sheet: None };
+const PLAIN: Options =
+    Options { meaning: Meaning::OnHand, location: Id::DEFAULT_LOCATION, encoding: None, sheet: None };
 
 fn counts(bytes: &[u8], options: &Options) -> Result<Vec<Count>> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(bytes)?;
     let mut stock = read(file.path(), options)?;
+    let no_levels = async |_: &[&Item]| Ok(HashMap::default());
+    tokio::runtime::Builder::new_current_thread().build()?.block_on(stock.check_negatives(no_levels))?;
     let counts = stock.counts()?.collect::<io::Result<Vec<_>>>()?;
     assert_eq!(counts.len() as u64, stock.items);
     Ok(counts)
@@ -26,7 +31,13 @@ fn counts(bytes: &[u8], options: &Options) -> Result<Vec<Count>> {
 /// The counts, or else the problems, in one line.
 fn reads_with(bytes: impl AsRef<[u8]>, options: &Options) -> String {
     let parts: Vec<String> = match counts(bytes.as_ref(), options).map_err(anyhow::Error::downcast::<Problems>) {
-        Ok(counts) => counts.iter().map(|count| format!("{}: {}", count.item, count.on_hand)).collect(),
+        Ok(counts) => counts
+            .iter()
+            .map(|count| {
+                let expected = count.expected_on_hand.map(|units| format!(" if {units}")).unwrap_or_default();
+                format!("{}: {}{expected}", count.item, count.units)
+            })
+            .collect(),
         Err(Ok(problems)) => problems.listed.iter().map(ToString::to_string).collect(),
         Err(Err(other)) => vec![other.to_string()],
     };
@@ -201,7 +212,7 @@ fn export<'a>(counts: impl IntoIterator<Item = (&'a Item, &'a i64)>) -> String {
     let mut bytes = Vec::new();
     let mut writer = Writer::new(&mut bytes).unwrap();
     for (item, &on_hand) in counts {
-        writer.write(item, Level { on_hand, reserved: 0, unshipped: 0 }, 0).unwrap();
+        writer.write(item, Level { on_hand, ..Level::default() }, 0).unwrap();
     }
     writer.finish().unwrap();
     String::from_utf8(bytes).unwrap()
@@ -214,7 +225,8 @@ fn an_export_guards_only_what_a_spreadsheet_would_change() {
     for (skus, guard) in [(&guarded[..], "'"), (&plain, "")] {
         for sku in skus {
             let item = Item { sku: sku.parse().unwrap(), location: Id::DEFAULT_LOCATION };
-            let want = format!("sku,location,on_hand,reserved,sold,available\n{guard}{sku},default,5,0,0,5\n");
+            let want =
+                format!("sku,location,on_hand,reserved,sold,available,unshipped\n{guard}{sku},default,5,0,0,5,0\n");
             assert_eq!(export([(&item, &5)]), want);
         }
     }
@@ -232,10 +244,7 @@ fn any_export_is_read_back_exactly() {
     let stock = btree_map(item, prop_oneof![0..2_i64, 0..=MAX_ON_HAND], 0..20);
     let outcome = runner().run(&stock, |stock| {
         let read = counts(export(&stock).as_bytes(), &PLAIN).unwrap();
-        prop_assert_eq!(
-            Vec::from_iter(read.into_iter().map(|count| (count.item, count.on_hand))),
-            Vec::from_iter(stock)
-        );
+        prop_assert_eq!(Vec::from_iter(read.into_iter().map(|count| (count.item, count.units))), Vec::from_iter(stock));
         Ok(())
     });
     outcome.unwrap();
@@ -247,7 +256,7 @@ fn any_text_gives_counts_in_range_or_a_message() {
         prop_oneof![3 => select(PIECES), 1 => select(&["\n", "\r", "\t", "\0", "\x1a", "sep=", "sku,qty\n"][..])];
     let outcome = runner().run(&(select(&["", "sku,qty\n"][..]), vec(piece, 0..30)), |(header, pieces)| {
         match counts((header.to_owned() + &pieces.concat()).as_bytes(), &PLAIN) {
-            Ok(counts) => prop_assert!(counts.iter().all(|count| (0..=MAX_ON_HAND).contains(&count.on_hand))),
+            Ok(counts) => prop_assert!(counts.iter().all(|count| (0..=MAX_ON_HAND).contains(&count.units))),
             Err(error) => prop_assert!(!error.to_string().contains('\n')),
         }
         Ok(())

@@ -31,7 +31,7 @@ pub fn read(file: &File, twin: &File, start: &[u8], options: &Options) -> Result
     // The right delimiter is the one under which a header appears.
     for delimiter in declared_delimiter(decoded(file, encoding)?)?.into_iter().chain(*b",;\t|") {
         let mut rows = rows(decoded(file, encoding)?, BufReader::new(decoded(twin, encoding)?), delimiter);
-        match Header::find(&mut rows)? {
+        match Header::find(&mut rows, options.meaning)? {
             Ok(header) => return check::rows(header, rows, Overflow::Refused, options),
             Err(miss) => closest = closest.max(miss),
         }

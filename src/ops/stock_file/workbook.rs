@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Style, Xlsx};
 
 use super::{
-    Options, StockFile,
+    Meaning, Options, StockFile,
     cell::{Cell, Row},
     check::{self, Overflow},
     header::{Header, NoHeader},
@@ -23,18 +23,18 @@ pub fn read(file: File, options: &Options) -> Result<StockFile> {
     let sheet = match &options.sheet {
         Some(name) if workbook.sheet_names().contains(name) => name.clone(),
         Some(name) => bail!("it has no sheet {name:?}, only {:?}", workbook.sheet_names()),
-        None => only_sheet_with_header(&mut workbook)?,
+        None => only_sheet_with_header(&mut workbook, options.meaning)?,
     };
     let mut rows = rows(&mut workbook, &sheet)?;
-    let header = Header::find(&mut rows)??;
+    let header = Header::find(&mut rows, options.meaning)??;
     check::rows(header, rows, Overflow::Ignored, options)
 }
 
-fn only_sheet_with_header(workbook: &mut Workbook) -> Result<String> {
+fn only_sheet_with_header(workbook: &mut Workbook, meaning: Meaning) -> Result<String> {
     let (mut found, mut closest) = (Vec::new(), NoHeader::Absent);
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
-            match Header::find(&mut rows(workbook, &sheet.name)?)? {
+            match Header::find(&mut rows(workbook, &sheet.name)?, meaning)? {
                 Ok(_) => found.push(sheet.name),
                 Err(miss) => closest = closest.max(miss),
             }

@@ -9,13 +9,13 @@ pub struct Writer<W: Write>(csv::Writer<W>);
 impl<W: Write> Writer<W> {
     pub fn new(out: W) -> io::Result<Self> {
         let mut writer = Self(csv::Writer::from_writer(out));
-        writer.put(["sku", "location", "on_hand", "reserved", "sold", "available"])?;
+        writer.put(["sku", "location", "on_hand", "reserved", "sold", "available", "unshipped"])?;
         Ok(writer)
     }
 
     pub fn write(&mut self, item: &Item, level: Level, sold: i64) -> io::Result<()> {
         let (sku, location) = (guard::add(item.sku.as_str()), guard::add(item.location.as_str()));
-        self.put((sku, location, level.on_hand, level.reserved, sold, level.available()))
+        self.put((sku, location, level.on_hand, level.reserved, sold, level.available(), level.unshipped))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
