@@ -18,6 +18,7 @@ pub struct Entry {
 
 /// The fields of each, in their order, are those of its result.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every entry is an order's")]
 pub enum Decision {
     Order(Order),
     Change(ChangeEntry),

@@ -1,9 +1,14 @@
 //! What events would come to, by the Rust rules on committed data. It changes nothing, but remembers what its earlier
 //! events would have done.
 
+use std::collections::BTreeMap;
+
 use super::Engine;
 use crate::{
-    domain::{Books, Change, ChangeEntry, Context, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome},
+    domain::{
+        Books, Change, ChangeEntry, Context, Decision, Event, Id, Item, Level, Line, Opaque, Order, Outcome, ShelfMove,
+        Timestamp,
+    },
     error::Result,
     ports::Recalled,
 };
@@ -15,6 +20,8 @@ const MAX_BYTES: usize = 32 << 20;
 pub struct Preview {
     /// What would differ from MySQL.
     overlay: Books,
+    /// What they would have done to each item's shelf at each time, where shipping is tracked.
+    shelf_moves: BTreeMap<(Item, Timestamp), ShelfMove>,
     bytes: usize,
     /// Whether some events were judged without all that came before them.
     pub has_forgotten: bool,
@@ -38,7 +45,13 @@ impl Preview {
             for event in part {
                 let (outcome, decision) = books.decide(event, context).split();
                 outcomes.push((outcome, decision.clone()));
-                decision.into_iter().for_each(|decision| self.remember(decision, &books));
+                let Some(decision) = decision else { continue };
+                let moves = decision.shelf_moves(context.now, event.source.as_ref());
+                for (item, time, moved) in moves.filter(|_| context.tracks_shipping) {
+                    self.bytes += size_of::<(Item, Timestamp, ShelfMove)>() + item_bytes(item);
+                    *self.shelf_moves.entry((item.clone(), time)).or_default() += moved;
+                }
+                self.remember(decision, &books);
             }
         }
         Ok(outcomes)
@@ -53,6 +66,10 @@ impl Preview {
         books.orders.extend(own_orders.map(|(id, order)| (id.clone(), order.clone())));
         let own_changes = events.iter().filter_map(|event| changes.get(&event.change()?.id));
         books.changes.extend(own_changes.map(|change| (change.id.clone(), change.clone())));
+        for ((item, as_of), since) in &mut books.shelves {
+            let later = (item.clone(), Timestamp(as_of.0 + 1))..(item.clone(), Timestamp(i64::MAX));
+            self.shelf_moves.range(later).for_each(|(_, moved)| *since += *moved);
+        }
 
         let items = books.items_of(events);
         let mut known = engine.store.levels(&items).await?;

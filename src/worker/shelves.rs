@@ -8,9 +8,11 @@ use crate::error::Result;
 const EVERY: Duration = Duration::from_secs(5);
 
 pub async fn run(worker: Arc<Worker>) -> Result<()> {
-    while worker.settings.shipping.tracked {
+    if !worker.settings.shipping.tracked {
+        return Ok(());
+    }
+    loop {
         worker.health.job("indexing the shelves").retrying(|| worker.engine.store.prepare_for_counts()).await?;
         tokio::time::sleep(EVERY).await;
     }
-    Ok(())
 }

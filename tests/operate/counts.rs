@@ -2,19 +2,15 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     counts, moment, open_letters, report,
     support::{
-        events::{With, created},
+        events::{With, accepted, amended, created, reduced, shipped, stock_counted, stock_set},
         pool::Pool,
     },
 };
-
-fn counted(id: &str, on_shelf: u64) -> Value {
-    json!({"type": "stock.counted", "id": id, "sku": "TEA", "on_shelf": on_shelf})
-}
 
 #[test]
 fn an_undated_count_is_withheld_even_if_it_is_guarded() {
@@ -22,8 +18,12 @@ fn an_undated_count_is_withheld_even_if_it_is_guarded() {
         let mut pool = Pool::new("redrive-counts").init();
         pool.ok(&["mode", mode]);
         pool.stock("TEA", 5);
-        let guarded = counted("guarded", 8).with("expected_on_hand", 5);
-        pool.send([guarded, counted("dated", 7).with("as_of", moment()), counted("blind", 9)]);
+        let guarded = stock_counted("guarded", "TEA", 8).with("expected_on_hand", 5);
+        pool.send([
+            guarded,
+            stock_counted("dated", "TEA", 7).with("as_of", moment()),
+            stock_counted("blind", "TEA", 9),
+        ]);
         pool.drain();
         assert_eq!(counts(&report(&pool, "dlq redrive --execute")), "3 invalid");
 
@@ -50,16 +50,15 @@ fn a_preview_of_an_orders_life_is_what_then_happens() {
         let pool = Pool::new("replay-life").with("shipping.tracked", "true").init();
         pool.ok(&["mode", mode]);
         pool.stock("TEA", 10);
-        let event = |kind: &str, quantity| created("A", "TEA", quantity).with("type", kind);
         let events = [
             created("A", "TEA", 2),
-            event("order.amended", 4).with("revision", 1),
-            event("order.amended", 40).with("revision", 2),
-            json!({"type": "order.accepted", "order_id": "A"}),
-            event("order.shipped", 3).with("id", "parcel"),
-            event("order.shipped", 3).with("id", "parcel"),
-            event("order.reduced", 1).with("id", "refund"),
-            counted("count", 9).with("as_of", moment()),
+            amended("A", 1, "TEA", 4),
+            amended("A", 2, "TEA", 40),
+            accepted("A"),
+            shipped("A", "parcel", "TEA", 3),
+            shipped("A", "parcel", "TEA", 3),
+            reduced("A", "refund", "TEA", 1),
+            stock_counted("count", "TEA", 9).with("as_of", moment()),
             // The count was before the parcel left, so this is the level that it gives.
             json!({"type": "stock.set", "id": "set", "sku": "TEA", "on_hand": 20, "expected_on_hand": 6}),
         ];
@@ -76,4 +75,15 @@ fn a_preview_of_an_orders_life_is_what_then_happens() {
         assert_eq!(counts(&report(&pool, "replay events --file life.jsonl --execute")), "9 repeat");
         assert_eq!(pool.level("TEA").on_hand, 20);
     }
+}
+
+#[test]
+fn a_preview_remembers_what_moved_the_shelf_in_earlier_batches() {
+    let pool = Pool::new("preview-shelf").with("shipping.tracked", "true").init();
+    let count = stock_counted("count", "TEA", 9).with("as_of", moment());
+    let events = std::iter::repeat_n(stock_set("set", "TEA", 5).with("expected_on_hand", 0), 2_000).chain([count]);
+    fs::write(pool.dir.path().join("events.jsonl"), String::from_iter(events.map(|event| format!("{event}\n"))))
+        .unwrap();
+    let preview = report(&pool, "replay events --file events.jsonl");
+    assert_eq!(preview["results"], json!({"stock.changed": 1, "stock.change_refused": 1}));
 }

@@ -9,8 +9,10 @@ use crate::domain::{
 
 /// An entry's type, and the order's status after it.
 type Ruling = (EntryType, Status);
-/// The error is the outcome of a step that makes no entry.
-type Ruled<T = Ruling> = Result<T, Outcome<Decision>>;
+/// A step that makes no entry is a conflict, or else a repeat.
+type Ruled<T = Ruling> = Result<T, Option<Conflict>>;
+
+const REPEAT: Ruled = Err(None);
 
 const RESERVED: Ruling = (EntryType::Reserved, Reserved);
 const ACCEPTED: Ruling = (EntryType::Accepted, Accepted);
@@ -39,16 +41,14 @@ pub fn decide(books: &Books, id: &Id, step: &Step, Context { now, tracks_shippin
         Step::Shipped(operation) => draft.fact(EventType::Shipped, operation, EntryType::Shipped),
         Step::Reduced(operation) => draft.fact(EventType::Reduced, operation, EntryType::Reduced),
         Step::Cancelled { restock, .. } => draft.cancelled(*restock),
-        Step::Timeout { .. } if matches!(before.status, Noted | Reserved) && !ignores_timeouts(before) => {
-            draft.expire()
-        }
+        Step::Timeout { .. } if heeds_timeouts(before) => draft.expire(),
         Step::Expire(cutoff) if before.expires_at.is_some_and(|deadline| deadline < *cutoff) => draft.expire(),
-        Step::Timeout { .. } | Step::Expire(_) => Err(Outcome::Repeat),
+        Step::Timeout { .. } | Step::Expire(_) => REPEAT,
     };
     let mut order = draft.order;
     (order.kind, order.status) = match ruled {
         Ok(ruling) => ruling,
-        Err(outcome) => return outcome,
+        Err(conflict) => return conflict.map_or(Outcome::Repeat, Outcome::Conflict),
     };
     order.expires_at.take_if(|_| order.status != Reserved);
     order.upstream_reason = step.upstream_reason().cloned();
@@ -69,8 +69,8 @@ fn next_entry(last: &Order) -> Order {
     next
 }
 
-fn ignores_timeouts(order: &Order) -> bool {
-    order.memory.pay_later || order.memory.retried
+fn heeds_timeouts(order: &Order) -> bool {
+    matches!(order.status, Noted | Reserved) && !order.memory.pay_later && !order.memory.retried
 }
 
 impl Draft<'_> {
@@ -79,7 +79,7 @@ impl Draft<'_> {
             let asked = cart.lines.iter().map(|line| (&line.item, line.quantity));
             let is_same = asked.eq(self.order.lines.iter().map(|line| (&line.item, line.quantity)));
             let is_repeat = is_same || self.order.memory.last_revision > 0;
-            return Err(if is_repeat { Outcome::Repeat } else { Outcome::Conflict(Conflict::Items) });
+            return if is_repeat { REPEAT } else { Err(Some(Conflict::Items)) };
         }
         self.take_cart(cart, 0, Some(deadline))?;
         Ok(self.place())
@@ -89,7 +89,7 @@ impl Draft<'_> {
     fn amended(&mut self, cart: &Cart, revision: i64, deadline: Option<Timestamp>) -> Ruled {
         let Order { status, has_items, ref memory, .. } = *self.before;
         if revision <= memory.last_revision {
-            return Err(Outcome::Repeat);
+            return REPEAT;
         }
         self.take_cart(cart, revision, deadline)?;
         self.order.memory.retried |= has_items && matches!(status, Rejected | Expired);
@@ -105,10 +105,10 @@ impl Draft<'_> {
     fn accepted(&mut self) -> Ruled {
         let was_marked = std::mem::replace(&mut self.order.memory.pay_later, true);
         match self.before.status {
-            _ if was_marked => Err(Outcome::Repeat),
+            _ if was_marked => REPEAT,
             Reserved | Rejected | Expired if self.order.has_items => Ok(self.request(ACCEPTED, REJECTED)),
             status @ (Noted | Expired) => Ok((EntryType::Noted, status)),
-            _ => Err(Outcome::Repeat),
+            _ => REPEAT,
         }
     }
 
@@ -116,7 +116,7 @@ impl Draft<'_> {
         let order = &mut self.order;
         if matches!(order.status, AwaitingOrder | Confirmed | RefundDue) {
             let differs = payment.id.is_some() && order.payment_id.is_some() && payment.id != order.payment_id;
-            return Err(if differs { Outcome::Conflict(Conflict::Payment) } else { Outcome::Repeat });
+            return if differs { Err(Some(Conflict::Payment)) } else { REPEAT };
         }
         (order.payment_id, order.payment) = (payment.id.clone(), payment.details.clone());
         if order.status == Released {
@@ -133,11 +133,11 @@ impl Draft<'_> {
     fn fact(&mut self, event: EventType, operation: &Operation, entry: EntryType) -> Ruled {
         let (receipt, memory) = (operation.receipt(event), &mut self.order.memory);
         if memory.receipts.contains(&receipt) {
-            return Err(Outcome::Repeat);
+            return REPEAT;
         } else if memory.receipts.contains(&receipt[..Operation::RECEIPT_KEY_BYTES]) {
-            return Err(Outcome::Conflict(Conflict::Operation));
+            return Err(Some(Conflict::Operation));
         } else if memory.receipts.len() >= Order::MAX_OPERATIONS * Operation::RECEIPT_BYTES {
-            return Err(Outcome::Conflict(Conflict::TooManyOperations));
+            return Err(Some(Conflict::TooManyOperations));
         }
         memory.receipts += &receipt;
         memory.ships_all |= operation.items.is_none();
@@ -152,7 +152,7 @@ impl Draft<'_> {
         let order = &mut self.order;
         (order.reason, order.memory.stays_sold) = (Some(Reason::Cancelled), order.status.is_sold() && !restock);
         match order.status {
-            Released | RefundDue => Err(Outcome::Repeat),
+            Released | RefundDue => REPEAT,
             AwaitingOrder | Confirmed => Ok(REFUND_DUE),
             Noted | Reserved | Rejected | Expired | Accepted => Ok((EntryType::Released, Released)),
         }
@@ -198,7 +198,7 @@ impl Draft<'_> {
         new.append(&mut memory.facts);
         memory.facts = ItemFacts::sum(new);
         let fits = memory.facts.is_empty() || is_within_limits(lines, &memory.facts);
-        if fits { Ok(()) } else { Err(Outcome::Conflict(Conflict::TooManyItems)) }
+        if fits { Ok(()) } else { Err(Some(Conflict::TooManyItems)) }
     }
 
     /// What a cart asks for, in an order that has no units.
