@@ -19,11 +19,13 @@ pub const BLOCK: u64 = u64::BITS as u64;
 /// MySQL goes through a `CASE` from the top for every row.
 const BLOCKS_PER_STATEMENT: usize = 100;
 
-/// True of an entry `e` that is its order's latest.
+/// True of an entry `e` that is its order's latest. Without the whole key in `ORDER BY`, MySQL would read every version
+/// of the order for each of them.
 pub const IS_LATEST: Fixed = Fixed(
-    "e.order_id IS NOT NULL AND NOT EXISTS ( \
-       SELECT /*+ NO_SEMIJOIN() SUBQUERY(INTOEXISTS) */ 1 FROM stockd_entries later FORCE INDEX (by_order) \
-       WHERE later.pool_id = e.pool_id AND later.order_id = e.order_id AND later.version > e.version)",
+    "e.order_id IS NOT NULL AND e.version = ( \
+       SELECT latest.version FROM stockd_entries latest FORCE INDEX (by_order) \
+       WHERE latest.pool_id = e.pool_id AND latest.order_id = e.order_id \
+       ORDER BY latest.pool_id DESC, latest.order_id DESC, latest.version DESC LIMIT 1)",
 );
 
 const HOLDS_AT_ONCE: usize = 2000;
