@@ -13,6 +13,7 @@ mod logs;
 mod mode;
 mod order;
 mod order_list;
+mod order_show;
 mod rebuild;
 mod reconcile;
 mod recover;

@@ -1,0 +1,117 @@
+//! `stockd order show`: an order's status, its history, and where its units are.
+
+use std::fmt::Display;
+
+use anyhow::{Context, Result};
+
+use super::terminal::{self, Table, or_dash, say};
+use crate::{
+    domain::{Entry, EntryType, Excess, Id, Line, Operation, OperationLine, Order, Shortage, Unknown},
+    ops::Pool,
+    output,
+    settings::Settings,
+};
+
+/// An entry's row names only so many lines. `--json` has them all.
+const LINES_NAMED: usize = 5;
+
+pub async fn run(id: &Id, json: bool, settings: &Settings) -> Result<()> {
+    let history = Pool::open(settings).await?.reports().history(id).await?;
+    let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
+    let order = output::order(&settings.pool, &history).with_context(unknown)?;
+    terminal::show(json, &order, || print(&history))
+}
+
+fn print(history: &[Entry]) -> Result<()> {
+    let steps = Vec::from_iter(history.iter().filter_map(|entry| Some((entry, entry.decision.order()?))));
+    let Some((_, latest)) = steps.last() else { return Ok(()) };
+    let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
+    let revision = if latest.revision > 0 { format!(", at revision {}", latest.revision) } else { String::new() };
+    say!("{} is {}{until}{revision}\n", latest.id, latest.status)?;
+    print_steps(&steps)?;
+    print_lines(latest)?;
+
+    let mut excess = Table::new(&["excess", "sku", "location", ">quantity"]);
+    for Excess { kind, sku, location, quantity } in &latest.excess {
+        excess.row(&[kind, sku, &or_dash(location.as_ref()), quantity]);
+    }
+    if !latest.excess.is_empty() {
+        say!()?;
+    }
+    excess.print()
+}
+
+fn print_steps(steps: &[(&Entry, &Order)]) -> Result<()> {
+    let earlier = std::iter::once(None).chain(steps.iter().map(|(_, step)| Some(*step)));
+    let details = Vec::from_iter(steps.iter().zip(earlier).map(|((_, step), before)| details(step, before)));
+    let last = if details.iter().all(String::is_empty) { "" } else { "details" };
+    let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source", last]);
+    for ((entry, step), details) in steps.iter().zip(&details) {
+        let (reason, source) = (or_dash(step.reason.map(<&str>::from)), or_dash(entry.source.as_ref()));
+        table.row(&[&step.version, &entry.seq, &entry.decided_at, &step.kind, &reason, &source, details]);
+    }
+    table.print()
+}
+
+fn print_lines(order: &Order) -> Result<()> {
+    // A refused amendment's shortages are about the cart that it asked for.
+    let shortages = if order.kind == EntryType::AmendmentRefused { &[] } else { order.shortages.as_slice() };
+    let headings = ["sku", "location", ">quantity", ">if short, available", ">open", ">gone"];
+    let columns = if order.cart().all(|line| line.open == line.quantity) { 4 } else { headings.len() };
+    let mut table = Table::new(&headings[..columns]);
+    for Line { item, quantity, open, gone, .. } in order.cart() {
+        let short = or_dash(shortages.iter().find(|short| short.item == *item).map(|short| short.available));
+        let cells: [&dyn Display; _] = [&item.sku, &item.location, quantity, &short, open, gone];
+        table.row(&cells[..columns]);
+    }
+    if order.cart().next().is_some() {
+        say!()?;
+    }
+    table.print()
+}
+
+/// What an entry says beyond its type and reason.
+fn details(step: &Order, before: Option<&Order>) -> String {
+    let mut parts = Vec::from_iter(step.operation.as_deref().map(operation));
+    if step.revision != before.map_or(0, |before| before.revision) {
+        parts.push(format!("revision {}", step.revision));
+        parts.extend(first_of(step.lines.iter().filter_map(|line| change(line, before))));
+    }
+    let is_news = |short: &&Shortage| step.kind == EntryType::AmendmentRefused || short.unknown.is_some();
+    parts.extend(first_of(step.shortages.iter().filter(is_news).map(shortage)));
+    parts.extend(step.upstream_reason.iter().map(|reason| format!("upstream says {reason:?}")));
+    parts.join("; ")
+}
+
+fn operation(Operation { id, items }: &Operation) -> String {
+    let line = |OperationLine { sku, location, quantity, reduction }: &OperationLine| {
+        let at = location.as_ref().map_or(String::new(), |location| format!(" at {location}"));
+        let returned = if reduction.is_some_and(|how| how.returned) { " returned" } else { "" };
+        let restock = if reduction.is_some_and(|how| !how.restock) { " (not restocked)" } else { "" };
+        format!("{quantity} {sku}{at}{returned}{restock}")
+    };
+    let lines = match items {
+        Some(items) => first_of(items.iter().map(line)).unwrap_or("no tracked items".into()),
+        None => "all that was open".into(),
+    };
+    id.iter().map(|id| format!("{id}: ")).chain([lines]).collect()
+}
+
+fn change(line: &Line, before: Option<&Order>) -> Option<String> {
+    let was = before.and_then(|before| Line::find(&before.lines, &line.item)).map_or(0, |line| line.quantity);
+    (was != line.quantity).then(|| format!("{} {was} -> {}", line.item, line.quantity))
+}
+
+fn shortage(Shortage { item, requested, available, unknown }: &Shortage) -> String {
+    match unknown {
+        None => format!("wanted {requested} {item} (had {available})"),
+        Some(Unknown::Sku) => format!("wanted {requested} {item} (unknown SKU)"),
+        Some(Unknown::Location) => format!("wanted {requested} {item} (unknown location)"),
+    }
+}
+
+fn first_of(mut lines: impl Iterator<Item = String>) -> Option<String> {
+    let mut named = Vec::from_iter(lines.by_ref().take(LINES_NAMED));
+    named.extend(Some(lines.count()).filter(|more| *more > 0).map(|more| format!("{more} more")));
+    (!named.is_empty()).then(|| named.join(", "))
+}
