@@ -27,6 +27,9 @@ tests:
       - { series: 'stockd_open_dead_letters{pool="eu", instance="a"}', values: 0x30 }
       - { series: 'stockd_unsent_dead_letters_oldest_seconds{pool="eu", instance="a"}', values: 29x30 }
       - { series: 'stockd_overheld_items{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_negative_items{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_long_unshipped_orders{pool="eu", instance="a"}', values: 0x30 }
+      - { series: 'stockd_excess_shipments_oldest_seconds{pool="eu", instance="a"}', values: 599x30 }
       - { series: 'stockd_blocked{pool="eu", instance="a"}', values: 0x30 }
       - { series: 'stockd_redis_memory_bytes{pool="eu", instance="a"}', values: 5000x30 }
       - { series: 'stockd_redis_max_memory_bytes{pool="eu", instance="a"}', values: 0x30 }
@@ -51,6 +54,9 @@ tests:
       - { series: 'stockd_open_dead_letters{pool="eu", instance="a"}', values: 1x30 }
       - { series: 'stockd_unsent_dead_letters_oldest_seconds{pool="eu", instance="a"}', values: 30x30 }
       - { series: 'stockd_overheld_items{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_negative_items{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_long_unshipped_orders{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_excess_shipments_oldest_seconds{pool="eu", instance="a"}', values: 600x30 }
       - { series: 'stockd_blocked{pool="eu", instance="a"}', values: 1x30 }
       - { series: 'stockd_redis_memory_bytes{pool="eu", instance="a"}', values: 91x30 }
       - { series: 'stockd_redis_max_memory_bytes{pool="eu", instance="a"}', values: 100x30 }
@@ -67,6 +73,9 @@ tests:
           - { labels: '{alertname="StockdDeadLetters", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdDeadLettersUnsent", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdMoreHeldThanOnHand", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdItemsBelowZero", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdLongUnshipped", pool="eu"}', value: 1 }
+          - { labels: '{alertname="StockdExcessShipped", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdBlocked", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdRedisNearlyFull", pool="eu"}', value: 1 }
 

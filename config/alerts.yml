@@ -128,6 +128,24 @@ groups:
         annotations:
           summary: "In pool {{ $labels.pool }}, {{ $value }} items have more held than on hand. Run stockd status."
 
+      - alert: StockdItemsBelowZero
+        expr: max by (pool) (stockd_negative_items) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "In pool {{ $labels.pool }}, {{ $value }} items have more sold than the shelf has. Run stockd status."
+
+      - alert: StockdLongUnshipped
+        expr: max by (pool) (stockd_long_unshipped_orders) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "In pool {{ $labels.pool }}, {{ $value }} sold orders have long been unshipped. Run stockd status."
+
+      - alert: StockdExcessShipped
+        expr: max by (pool) (stockd_excess_shipments_oldest_seconds) >= 600
+        labels: { severity: warning }
+        annotations:
+          summary: "Pool {{ $labels.pool }} has shipments that their orders do not cover. Run stockd order list --excess."
+
       - alert: StockdRedisNearlyFull
         expr: max by (pool) (stockd_redis_memory_bytes / (stockd_redis_max_memory_bytes > 0)) > 0.9
         for: 5m

@@ -56,7 +56,10 @@ fn print(status: &Status) -> Result<()> {
             add("paid, never created", backlog.awaiting_order);
             add("open dead letters", backlog.open_dead_letters);
             add("unsent dead letters", backlog.unsent_dead_letters);
+            add("long unshipped", backlog.long_unshipped.queue);
+            add("excess shipments", backlog.excess_shipments.queue);
             add("overheld items", Queue { count: backlog.overheld_items.count, ..Queue::default() });
+            add("items below 0", Queue { count: backlog.negative_items.count, ..Queue::default() });
         }
         waiting.print()?;
     }

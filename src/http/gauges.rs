@@ -77,11 +77,22 @@ impl Gauges {
                 ("awaiting_orders", "Orders that were paid but never created", backlog.awaiting_order),
                 ("open_dead_letters", "Dead letters neither redriven nor acknowledged", backlog.open_dead_letters),
                 ("unsent_dead_letters", "Dead letters not yet on their topic", backlog.unsent_dead_letters),
+                (
+                    "long_unshipped_orders",
+                    "Orders unshipped for over shipping.overdue_after",
+                    backlog.long_unshipped.queue,
+                ),
+                (
+                    "excess_shipments",
+                    "Orders that have shipped units that they did not order",
+                    backlog.excess_shipments.queue,
+                ),
             ] {
                 self.one(name, help, queue.count);
                 self.oldest(name, queue.oldest_seconds);
             }
             self.one("overheld_items", "Items with more held than on hand", backlog.overheld_items.count);
+            self.one("negative_items", "Items whose on_hand is below 0", backlog.negative_items.count);
         }
         if let Some(redis) = &status.redis {
             self.one("redis_memory_bytes", "Memory in use on the pool's Redis server", redis.memory_bytes);

@@ -22,6 +22,7 @@ pub use letters::LetterState;
 pub use reports::*;
 pub use schema::Setup;
 use sql::sql;
+pub use statuses::Flag;
 
 use crate::{
     domain::Hash,

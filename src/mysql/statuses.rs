@@ -1,15 +1,17 @@
-//! `stockd_statuses`, which lists each order's latest entry with one bit.
+//! `stockd_statuses`, which lists each order's latest entry with one bit: under its status, and under each [`Flag`].
 
 use std::collections::BTreeMap;
+
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
     Mysql,
     columns::Columns,
     facts::Fact,
-    sql::{Fixed, List, Sql, sql},
+    sql::{Fixed, List, Sql, Value, sql},
 };
 use crate::{
-    domain::{Entry, HashMap, HashSet, Id, Status, Timestamp},
+    domain::{Entry, FactKind, HashMap, HashSet, Id, Order, Status, Timestamp},
     error::Result,
     ports::Addition,
 };
@@ -29,6 +31,32 @@ pub const IS_LATEST: Fixed = Fixed(
 );
 
 const HOLDS_AT_ONCE: usize = 2000;
+
+/// What an order is listed under beside its status, in the same column. Most orders have none, and pay nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Flag {
+    /// It has unshipped units. `due_ms` is when it was sold.
+    Unshipped,
+    /// It has shipped more than it ordered. `due_ms` is the time of its latest entry.
+    Excess,
+}
+
+impl Flag {
+    /// The row's `due_ms`, if the order has the flag. [`from_ledger`] says the same in SQL.
+    fn due(self, order: &Order, decided_at: Timestamp) -> Option<Timestamp> {
+        match self {
+            Self::Unshipped => order.unshipped_since(),
+            Self::Excess => order.excess.iter().any(|excess| excess.kind == FactKind::Shipped).then_some(decided_at),
+        }
+    }
+}
+
+impl Value for Flag {
+    fn write(&self, out: &mut String) {
+        <&str>::from(self).write(out);
+    }
+}
 
 /// Some entries of one block.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +110,9 @@ fn list<'a>(pool: u32, latest: impl Iterator<Item = &'a Entry>) -> Sql {
         let (Members { block, bits }, status) = (Members::only(entry.seq), decided.status);
         let due = if status.is_open() { decided.expires_at.unwrap_or(entry.decided_at) } else { Timestamp(0) };
         *rows.entry((block, status.into(), due)).or_default() |= bits;
+        for (flag, due) in Flag::VARIANTS.iter().filter_map(|flag| Some((flag, flag.due(decided, entry.decided_at)?))) {
+            *rows.entry((block, flag.into(), due)).or_default() |= bits;
+        }
     }
     Sql::insert(
         "INSERT INTO stockd_statuses (pool_id, block, status, due_ms, members) VALUES ",
@@ -93,19 +124,33 @@ fn list<'a>(pool: u32, latest: impl Iterator<Item = &'a Entry>) -> Sql {
 
 /// The table's rows as they should be, for those entries `e` that meet the condition.
 pub fn from_ledger(pool: u32, condition: Sql) -> Sql {
-    sql!(
+    let latest = sql!(
         "SELECT e.pool_id, e.seq DIV ? AS block, e.status, \
            CASE e.status WHEN 'reserved' THEN CAST(? AS SIGNED) \
-             WHEN 'awaiting_order' THEN e.decided_ms ELSE 0 END AS due_ms, \
-           BIT_OR(1 << e.seq % ?) AS members \
+             WHEN 'awaiting_order' THEN e.decided_ms ELSE 0 END AS status_ms, \
+           CAST(JSON_EXTRACT(?, '$.unshipped_since') AS SIGNED) AS unshipped_ms, \
+           IF(JSON_CONTAINS(?, '{\"kind\":\"shipped\"}', '$.excess'), e.decided_ms, NULL) AS excess_ms, \
+           BIT_OR(1 << e.seq % ?) AS bits \
          FROM stockd_entries e FORCE INDEX (PRIMARY) WHERE e.pool_id = ? AND ? AND ? \
-         GROUP BY e.pool_id, block, e.status, due_ms",
+         GROUP BY e.pool_id, block, e.status, status_ms, unshipped_ms, excess_ms",
         BLOCK,
         Fact::Deadline,
+        Fact::Life,
+        Fact::Life,
         BLOCK,
         pool,
         condition,
         IS_LATEST
+    );
+    // Each group stands for three rows, so that the ledger is read only once.
+    sql!(
+        "SELECT pool_id, block, ELT(n, status, ?, ?) AS name, \
+           CASE n WHEN 1 THEN status_ms WHEN 2 THEN unshipped_ms ELSE excess_ms END AS due_ms, BIT_OR(bits) AS members \
+         FROM (?) latest, (SELECT 1 AS n UNION ALL SELECT 2 UNION ALL SELECT 3) three \
+         GROUP BY pool_id, block, name, due_ms HAVING due_ms IS NOT NULL",
+        Flag::Unshipped,
+        Flag::Excess,
+        latest
     )
 }
 

@@ -58,14 +58,21 @@ impl From<&Difference> for Finding {
         };
         match difference {
             Difference::Level { item, table, ledger } => Self::new("level", item, counts(table), counts(ledger)),
-            Difference::Status { seq, order, in_table, in_ledger } => {
+            Difference::Status { seq, flag, order, in_table, in_ledger } => {
                 let listed = format!("as of entry {seq}");
                 let (found, expected) = match (in_table, in_ledger) {
+                    (true, true) if flag.is_some() => ("listed with another time".into(), listed),
+                    (true, false) if flag.is_some() => (listed, "not listed".into()),
                     (true, true) => ("listed with another status or deadline".into(), listed),
                     (true, false) => (listed, "as of its last entry".into()),
                     (false, _) => ("not listed".into(), listed),
                 };
-                Self::new("status", order.as_ref().map_or("no order", Id::as_str), found, expected)
+                Self::new(
+                    flag.map_or("status", Into::into),
+                    order.as_ref().map_or("no order", Id::as_str),
+                    found,
+                    expected,
+                )
             }
             Difference::UnindexedChange { id, seq } => {
                 Self::new("change_id", id, "not indexed", format!("entry {seq}"))

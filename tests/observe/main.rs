@@ -15,5 +15,6 @@ mod metrics;
 mod page;
 mod privileges;
 mod probes;
+mod shipping;
 mod stalls;
 mod status;

@@ -8,7 +8,7 @@ use crate::support::pool::Pool;
 use crate::support::{now, wait_until};
 
 /// Each series, without the label that all of them have.
-fn scrape(site: &Site, pool: &Pool) -> BTreeMap<String, f64> {
+pub fn scrape(site: &Site, pool: &Pool) -> BTreeMap<String, f64> {
     let (body, label) = (site.get("/metrics").body, format!("pool=\"{}\"", pool.name));
     assert!(body.ends_with("\n# EOF\n"), "{body}");
     let samples = body.lines().filter(|line| !line.starts_with('#')).map(|line| {

@@ -11,7 +11,7 @@ use crate::support::kafka::deliver;
 use crate::support::pool::Pool;
 use crate::support::{PATIENCE, now, wait_for, wait_until};
 
-fn status(pool: &Pool) -> Value {
+pub fn status(pool: &Pool) -> Value {
     pool.ok(&["status", "--json"]).json()
 }
 
@@ -19,7 +19,7 @@ fn lag(status: &Value, topic: &str) -> Value {
     status["lag"].as_array().unwrap().iter().find(|lag| lag["topic"] == topic).unwrap()["events"].clone()
 }
 
-fn subjects(status: &Value) -> Vec<&str> {
+pub fn subjects(status: &Value) -> Vec<&str> {
     status["problems"].as_array().unwrap().iter().map(|problem| problem["subject"].as_str().unwrap()).collect()
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     open_letters, report,
     support::{
-        events::{With, created, paid},
+        events::{With, amended, created, paid, shipped},
         kafka::Record,
         pool::{Level, Pool},
         wait_until,
@@ -144,6 +144,27 @@ fn upstream_sent_events_in_the_wrong_shape() {
     assert_eq!(open_letters(&pool), 0);
     pool.wait_for_status("B", "confirmed");
     assert_eq!(pool.level("TEA"), Level { on_hand: 0, reserved: 0, sold: 5 });
+}
+
+#[test]
+fn the_books_and_the_shelf_disagree() {
+    let pool = Pool::new("runbook-shelf").with("shipping.tracked", "true").init();
+    let mut steps = Steps::of("The books and the shelf disagree");
+    pool.stock("TEA", 2);
+    pool.send_in_order([created("A1", "TEA", 1), paid("A1"), shipped("A1", "parcel", "TEA", 2)]);
+    pool.drain();
+    steps.follow(&pool, &["A1 confirmed", "shipped TEA - 1"]);
+
+    pool.send_in_order([amended("A1", 1, "TEA", 2), created("A2", "TEA", 3), shipped("A2", "parcel", "TEA", 3)]);
+    pool.drain();
+    pool.stock("MUG", 1);
+    pool.send_in_order([created("A3", "MUG", 1), paid("A3")]);
+    pool.drain();
+    assert_eq!(report(&pool, "order list --excess")["orders"], json!([]));
+    steps.follow(&pool, &["A3 confirmed"]);
+
+    assert_eq!(report(&pool, "status")["negative_items"]["worst"][0]["on_hand"], -3);
+    steps.follow(&pool, &["excess shipments 0", "items below 0 0"]);
 }
 
 #[test]

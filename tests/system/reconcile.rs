@@ -3,7 +3,7 @@
 use redis::Commands;
 use serde_json::{Value, json};
 
-use crate::support::events::{created, paid};
+use crate::support::events::{created, paid, shipped};
 use crate::support::pool::{Level, Pool};
 use crate::support::wait_until;
 
@@ -20,8 +20,11 @@ fn shop(pool: Pool) -> Pool {
     pool
 }
 
-fn redis_level(pool: &Pool, sku: &str) -> Option<Vec<u8>> {
-    pool.redis().unwrap().hget(pool.redis_keys().unwrap().pop()?, format!("i{sku}\x1fdefault")).unwrap()
+/// Its `on_hand` and `reserved`.
+fn redis_level(pool: &Pool, sku: &str) -> Option<[i64; 2]> {
+    let (key, field) = (pool.redis_keys().unwrap().pop()?, format!("i{sku}\x1fdefault"));
+    let bytes = pool.redis().unwrap().hget::<_, _, Option<Vec<u8>>>(key, field).unwrap()?;
+    Some([0, 1].map(|index| i64::from_le_bytes(bytes.as_chunks().0[index])))
 }
 
 fn write_into_redis(pool: &Pool, sku: &str, value: &[u8]) {
@@ -30,7 +33,7 @@ fn write_into_redis(pool: &Pool, sku: &str, value: &[u8]) {
 }
 
 fn level(on_hand: i64, reserved: i64) -> Vec<u8> {
-    [on_hand, reserved].map(i64::to_le_bytes).concat()
+    [on_hand, reserved, 0, 0].map(i64::to_le_bytes).concat()
 }
 
 /// Each difference as `[kind, subject, found, expected]`, sorted.
@@ -64,7 +67,7 @@ fn wrong_levels_in_redis_are_named_and_repaired() {
     assert_eq!(differences(&pool, &["--repair"], 0), found);
     assert_eq!(differences(&pool, &[], 0), json!([]));
     pool.ok(&["stock", "adjust", "TEA", "1"]);
-    assert_eq!(redis_level(&pool, "TEA"), Some(level(10, 2)));
+    assert_eq!(redis_level(&pool, "TEA"), Some([10, 2]));
 }
 
 #[test]
@@ -112,6 +115,31 @@ fn a_deep_check_mends_the_derived_tables_and_never_the_ledger() {
     assert_eq!(differences(&pool, &["--deep"], 1), found);
     assert_eq!(differences(&pool, &["--deep", "--repair"], 0), found);
     assert_eq!((tables(), pool.select("id", "stock_ledger", "ORDER BY seq")), (before, ledger));
+}
+
+#[test]
+fn a_deep_check_mends_the_lists_of_unshipped_orders_and_of_excess() {
+    let pool = shop(Pool::new("reconcile-flags").with("shipping.tracked", "true"));
+    pool.send_in_order([paid("held"), shipped("held", "parcel", "MUG", 1), shipped("stray", "parcel", "TEA", 1)]);
+    pool.drain();
+    let lists = || pool.database.rows("SELECT * FROM stockd_statuses ORDER BY block, status, due_ms");
+    let before = lists();
+    assert_eq!(differences(&pool, &["--deep"], 0), json!([]));
+
+    pool.database.rows(
+        "UPDATE stockd_statuses SET due_ms = 1 WHERE status = 'unshipped' AND members = 1 << 5;
+         DELETE FROM stockd_statuses WHERE status = 'excess' OR status = 'unshipped' AND due_ms > 1;
+         INSERT INTO stockd_statuses SELECT id, 0, 'excess', 1, 1 << 5 FROM stockd_pools",
+    );
+    let found = json!([
+        ["excess", "held", "not listed", "as of entry 10"],
+        ["excess", "sold", "as of entry 5", "not listed"],
+        ["excess", "stray", "not listed", "as of entry 11"],
+        ["unshipped", "held", "not listed", "as of entry 10"],
+        ["unshipped", "sold", "listed with another time", "as of entry 5"],
+    ]);
+    assert_eq!(differences(&pool, &["--deep", "--repair"], 0), found);
+    assert_eq!(lists(), before);
 }
 
 #[test]
@@ -193,7 +221,7 @@ fn a_worker_repairs_redis_by_itself() {
     let mut worker = pool.worker();
     write_into_redis(&pool, "TEA", &level(99, 2));
     worker.wait_for_log("differs from MySQL");
-    wait_until("the wrong level to go", || redis_level(&pool, "TEA") != Some(level(99, 2)));
+    wait_until("the wrong level to go", || redis_level(&pool, "TEA") != Some([99, 2]));
     assert!(worker.logs().contains("TEA at default"), "{}", worker.logs());
     assert_eq!(pool.level("TEA"), Level { on_hand: 9, reserved: 2, sold: 1 });
 }

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use super::Reports;
 use crate::{
     domain::{Id, Item},
@@ -11,8 +13,8 @@ use crate::{
         columns::Columns,
         database::Connection,
         facts::Fact,
-        sql::{Fixed, sql},
-        statuses::{self, Members},
+        sql::{Fixed, List, sql},
+        statuses::{self, Flag, Members},
     },
 };
 
@@ -20,8 +22,9 @@ use crate::{
 pub enum Difference {
     /// The counts are `on_hand`, `reserved`, `sold` and `unshipped`; `None` is no such item.
     Level { item: Item, table: Option<[i64; 4]>, ledger: Option<[i64; 4]> },
-    /// An entry that is listed as its order's latest and should not be, or the reverse, or that is listed wrongly.
-    Status { seq: u64, order: Option<Id>, in_table: bool, in_ledger: bool },
+    /// An entry that is listed as its order's latest and should not be, or the reverse, or that is listed wrongly:
+    /// under the flag, or else under its status.
+    Status { seq: u64, flag: Option<Flag>, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
     UnindexedChange { id: Id, seq: u64 },
     /// Entries are missing or extra, so nothing can be derived from the ledger.
@@ -114,28 +117,35 @@ impl Reports<'_> {
 
     async fn audit_statuses(&self, connection: &mut Connection<'_>, limit: usize) -> Result<Vec<Difference>> {
         let query = sql!(
-            "SELECT block, BIT_OR(kept & ~due) AS extra, BIT_OR(due & ~kept) AS missing FROM ( \
-               SELECT block, BIT_OR(kept) AS kept, BIT_OR(due) AS due FROM ( \
+            "SELECT IF(status IN (?), status, NULL) AS flag, block, \
+               BIT_OR(kept & ~due) AS extra, BIT_OR(due & ~kept) AS missing FROM ( \
+               SELECT block, status, BIT_OR(kept) AS kept, BIT_OR(due) AS due FROM ( \
                  SELECT block, status, due_ms, members AS kept, ? AS due FROM stockd_statuses WHERE pool_id = ? \
-                 UNION ALL SELECT block, status, due_ms, ?, members FROM (?) ledger \
+                 UNION ALL SELECT block, name, due_ms, ?, members FROM (?) ledger \
                ) both_sides GROUP BY block, status, due_ms \
-             ) side_by_side WHERE kept <> due GROUP BY block ORDER BY block LIMIT ?",
+             ) side_by_side WHERE kept <> due GROUP BY block, flag ORDER BY block, flag LIMIT ?",
+            List(Flag::VARIANTS),
             NO_BITS,
             self.pool,
             NO_BITS,
             statuses::from_ledger(self.pool, sql!("TRUE")),
             limit
         );
-        let read = |row: &mut Columns| Some((Members::read(row)?, row.parsed::<u64>()?));
-        let mut sides = BTreeMap::<u64, (bool, bool)>::new();
-        for (extra, missing) in connection.rows(query, read).await? {
-            extra.seqs().for_each(|seq| sides.entry(seq).or_default().0 = true);
-            Members { bits: missing, ..extra }.seqs().for_each(|seq| sides.entry(seq).or_default().1 = true);
+        let read = |row: &mut Columns| Some((row.parsed(), Members::read(row)?, row.parsed::<u64>()?));
+        let mut sides = BTreeMap::<(u64, Option<Flag>), (bool, bool)>::new();
+        for (flag, extra, missing) in connection.rows(query, read).await? {
+            extra.seqs().for_each(|seq| sides.entry((seq, flag)).or_default().0 = true);
+            Members { bits: missing, ..extra }.seqs().for_each(|seq| sides.entry((seq, flag)).or_default().1 = true);
         }
-        let seqs = Vec::from_iter(sides.keys().copied().take(limit));
-        let mut orders = self.store.order_ids(&seqs).await?;
-        let difference =
-            |(seq, (in_table, in_ledger))| Difference::Status { seq, order: orders.remove(&seq), in_table, in_ledger };
+        let seqs = Vec::from_iter(sides.keys().map(|(seq, _)| *seq).take(limit));
+        let orders = self.store.order_ids(&seqs).await?;
+        let difference = |((seq, flag), (in_table, in_ledger))| Difference::Status {
+            seq,
+            flag,
+            order: orders.get(&seq).cloned(),
+            in_table,
+            in_ledger,
+        };
         Ok(sides.into_iter().take(limit).map(difference).collect())
     }
 }

@@ -14,8 +14,8 @@ pub use clashes::Clash;
 pub use dead_letters::LetterFilter;
 pub use inspect::{MysqlProbe, Variables};
 pub use locks::LockProbe;
-pub use orders::OrderSummary;
-pub use overview::{Backlog, Overheld, Overview, Queue, Scarce};
+pub use orders::{OrderFilter, OrderSummary};
+pub use overview::{Backlog, Flagged, Overview, Queue, Scarce, Short};
 pub use stock::Stock;
 
 use super::{Database, Mysql};

@@ -10,8 +10,8 @@ use crate::{
         columns::Columns,
         facts::Fact,
         rows,
-        sql::{List, sql},
-        statuses::{BLOCK, IS_LATEST},
+        sql::{List, Sql, Value, sql},
+        statuses::{BLOCK, Flag, IS_LATEST, Members},
     },
 };
 
@@ -26,6 +26,14 @@ pub struct OrderSummary {
     pub customer_id: Option<Id>,
     pub decided_at: Timestamp,
     pub expires_at: Option<Timestamp>,
+    /// When it was sold, if it has unshipped units.
+    pub unshipped_since: Option<Timestamp>,
+}
+
+/// What an order must have now, to be listed.
+pub struct OrderFilter {
+    pub status: Option<Status>,
+    pub flags: Vec<Flag>,
 }
 
 impl OrderSummary {
@@ -39,6 +47,7 @@ impl OrderSummary {
             customer_id: row.parsed(),
             decided_at: row.time()?,
             expires_at: row.time(),
+            unshipped_since: row.time(),
         })
     }
 }
@@ -55,20 +64,19 @@ impl Reports<'_> {
     }
 
     /// Orders whose latest entry is before `seq`, the latest first.
-    pub async fn orders_before(&self, seq: u64, status: Option<Status>, limit: usize) -> Result<Vec<OrderSummary>> {
-        let which = match status {
-            Some(status) => match self.latest_with(status, seq, limit).await?.as_slice() {
-                [] => return Ok(Vec::new()),
-                seqs => sql!("seq IN (?)", List(seqs)),
-            },
+    pub async fn orders_before(&self, seq: u64, filter: &OrderFilter, limit: usize) -> Result<Vec<OrderSummary>> {
+        let which = match self.latest_with(filter, seq, limit).await?.as_deref() {
+            Some([]) => return Ok(Vec::new()),
+            Some(seqs) => sql!("seq IN (?)", List(seqs)),
             None => sql!("seq < ? AND ?", seq, IS_LATEST),
         };
         let query = sql!(
-            "SELECT seq, order_id, status, version, ?, ?, decided_ms, ? FROM stockd_entries e FORCE INDEX (PRIMARY) \
-             WHERE pool_id = ? AND ? ORDER BY seq DESC LIMIT ?",
+            "SELECT seq, order_id, status, version, ?, ?, decided_ms, ?, JSON_EXTRACT(?, '$.unshipped_since') \
+             FROM stockd_entries e FORCE INDEX (PRIMARY) WHERE pool_id = ? AND ? ORDER BY seq DESC LIMIT ?",
             Fact::Reason,
             Fact::CustomerId,
             Fact::Deadline,
+            Fact::Life,
             self.pool,
             which,
             limit
@@ -76,16 +84,30 @@ impl Reports<'_> {
         self.database.rows(query, OrderSummary::read).await
     }
 
-    /// The latest entries before `seq` of orders that have the status now, the latest first.
-    async fn latest_with(&self, status: Status, seq: u64, limit: usize) -> Result<Vec<u64>> {
-        let any_due = if status.is_open() { sql!("TRUE") } else { sql!("due_ms = 0") };
-        // The first block's rows may all be too late, and the last block's may be cut short.
-        let rows = limit as u64 + 2 * BLOCK;
-        let which = sql!("? AND block <= ? ORDER BY block DESC LIMIT ?", any_due, seq / BLOCK, rows);
-        let mut seqs = self.store.listed(status, which).await?;
-        seqs.retain(|listed| *listed < seq);
+    /// The latest entries before `seq` of orders that pass the filter, the latest first. `None` if it is empty.
+    async fn latest_with(&self, filter: &OrderFilter, seq: u64, limit: usize) -> Result<Option<Vec<u64>>> {
+        let flags = filter.flags.iter().map(|flag| flag as &dyn Value);
+        // A flag is rarer than a status, so its rows are the ones to go through.
+        let names = Vec::from_iter(flags.chain(filter.status.iter().map(|status| status as &dyn Value)));
+        let Some((first, others)) = names.split_first() else { return Ok(None) };
+        let also = "& (SELECT BIT_OR(members) FROM stockd_statuses FORCE INDEX (PRIMARY) \
+                    WHERE pool_id = listed.pool_id AND block = listed.block AND status = ?)";
+        let is_dated = !filter.flags.is_empty() || filter.status.is_some_and(Status::is_open);
+        let query = sql!(
+            "SELECT block, members ? AS passing FROM stockd_statuses listed FORCE INDEX (by_due) \
+             WHERE pool_id = ? AND status = ? AND ? AND block <= ? HAVING passing <> 0 ORDER BY block DESC LIMIT ?",
+            others.iter().map(|name| sql!(also, name)).collect::<Sql>(),
+            self.pool,
+            first,
+            if is_dated { sql!("TRUE") } else { sql!("due_ms = 0") },
+            seq / BLOCK,
+            // The first block's rows may all be too late, and the last block's may be cut short.
+            limit as u64 + 2 * BLOCK
+        );
+        let rows = self.database.rows(query, Members::read).await?;
+        let mut seqs = Vec::from_iter(rows.into_iter().flat_map(Members::seqs).filter(|listed| *listed < seq));
         seqs.sort_unstable_by(|a, b| b.cmp(a));
         seqs.truncate(limit);
-        Ok(seqs)
+        Ok(Some(seqs))
     }
 }

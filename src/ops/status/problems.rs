@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::{Lock, Pulse, TopicLag};
 use crate::{
+    domain::Id,
     error::{Error, Result},
-    mysql::{Backlog, Clash, Overheld, Queue},
+    mysql::{Backlog, Clash, Flagged, Queue, Short},
     ports::{Mode, Trouble, TroubleKind},
     settings::Topics,
 };
@@ -14,7 +15,8 @@ const LAG_EVENTS: u64 = 10_000;
 const LAG_SECONDS: u64 = 60;
 const UNPUBLISHED_SECONDS: u64 = 30;
 const OVERDUE_SECONDS: u64 = 120;
-const AWAITING_ORDER_SECONDS: u64 = 600;
+/// How long an event may be ahead of its order's `created` or amendment, which come on other topics.
+const OVERTAKEN_SECONDS: u64 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -112,7 +114,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
         Err(error) => {
             return vec![attention(
                 "overdue_holds",
-                format!("Holds, items, early payments and dead letters were not counted: {error}"),
+                format!("Holds, items, early payments, shipments and dead letters were not counted: {error}"),
             )];
         }
     };
@@ -126,7 +128,7 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
         ),
         waiting(
             backlog.awaiting_order,
-            AWAITING_ORDER_SECONDS,
+            OVERTAKEN_SECONDS,
             "awaiting_order",
             "Orders were paid but never created",
             "See `stockd order list --status awaiting_order`.",
@@ -142,19 +144,52 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
                 backlog.letter_refusal.as_deref().unwrap_or("No worker has tried yet.")
             ),
         ),
+        flagged(
+            &backlog.long_unshipped,
+            0,
+            "long_unshipped",
+            "Sold orders have long been unshipped",
+            "If they have left, send their order.shipped, or a count will take their units off twice. \
+             See `stockd order list --unshipped`.",
+        ),
+        flagged(
+            &backlog.excess_shipments,
+            OVERTAKEN_SECONDS,
+            "excess_shipments",
+            "Orders have shipped units that they did not order",
+            "Those still count as on hand, until an amendment names what was sent, and from where. \
+             See `stockd order list --excess`.",
+        ),
         of_overheld(&backlog.overheld_items),
+        of_negative(&backlog.negative_items),
     ];
     let clash = |clash| attention("pool", format!("Pools clash: {clash}; {}.", Clash::FIX));
     queues.into_iter().flatten().chain(backlog.clashes.iter().map(clash)).collect()
 }
 
-fn of_overheld(Overheld { count, worst }: &Overheld) -> Option<Problem> {
+fn of_overheld(Short { count, worst }: &Short) -> Option<Problem> {
     let items = worst.iter().map(|at| format!("{} has {} held and {} on hand", at.item(), at.reserved, at.on_hand));
     let message = format!(
         "Items have more held than on hand: {count}. {}. The last to pay will be refunded, unless stock is added.",
         Vec::from_iter(items).join("; ")
     );
     (*count > 0).then(|| attention("overheld_items", message))
+}
+
+fn of_negative(Short { count, worst }: &Short) -> Option<Problem> {
+    let items = worst.iter().map(|at| format!("{} has {} on hand", at.item(), at.on_hand));
+    let message = format!(
+        "Items are below 0: {count}. {}. More is sold than the shelf has: add stock, cancel orders, or count again.",
+        Vec::from_iter(items).join("; ")
+    );
+    (*count > 0).then(|| attention("negative_items", message))
+}
+
+/// As [`waiting`], with the orders that have waited longest.
+fn flagged(orders: &Flagged, limit: u64, subject: &'static str, what: &str, advice: &str) -> Option<Problem> {
+    let names = Vec::from_iter(orders.oldest.iter().map(Id::as_str)).join(", ");
+    let which = if orders.queue.count > orders.oldest.len() as u64 { "The oldest" } else { "Orders" };
+    waiting(orders.queue, limit, subject, what, &format!("{which}: {names}. {advice}"))
 }
 
 /// A problem, if the oldest of the queue has waited for `limit` seconds.

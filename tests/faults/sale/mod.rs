@@ -94,7 +94,8 @@ impl Sale {
             worker.stop();
         }
         pool.drain();
-        let marked = "SELECT status, CAST(SUM(BIT_COUNT(members)) AS SIGNED) n FROM stockd_statuses";
+        let marked = "SELECT status, CAST(SUM(BIT_COUNT(members)) AS SIGNED) n FROM stockd_statuses \
+                      WHERE status NOT IN ('unshipped', 'excess')";
         let by_status = "GROUP BY status ORDER BY status";
         assert_eq!(
             pool.database.rows(&format!("{marked} {by_status}")),
