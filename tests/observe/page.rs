@@ -3,7 +3,7 @@
 use crate::browser::Browser;
 use crate::servers::Link;
 use crate::site::{Site, proxy_mysql};
-use crate::support::events::{With, created, paid};
+use crate::support::events::{With, accepted, amended, cancelled, created, paid, reduced, shipped};
 use crate::support::pool::Pool;
 use crate::support::wait_until;
 
@@ -56,6 +56,60 @@ fn the_page_follows_a_sale_and_keeps_markup_as_text() {
     let foreign =
         "performance.getEntriesByType('resource').filter(file => !file.name.startsWith(location.href)).length";
     assert_eq!(browser.evaluate(foreign), 0);
+    assert!(browser.errors.is_empty(), "{:?}", browser.errors);
+}
+
+#[test]
+fn the_page_tells_an_orders_whole_life_and_what_is_wrong_with_shipping() {
+    let pool = Pool::new("page-life").with("shipping.tracked", "true").with("shipping.overdue_after", "1s").init();
+    pool.stock("TEA", 5);
+    pool.stock("MUG", 5);
+    let site = Site::open(&pool);
+    pool.send_in_order([
+        created("A1", "MUG", 1),
+        amended("A1", 2, "TEA", 4),
+        amended("A1", 3, MARKUP, 1),
+        accepted("A1"),
+        shipped("A1", MARKUP, "TEA", 2),
+        reduced("A1", "return-1", "TEA", 1).with("returned", true).with("restock", false),
+        shipped("A1", "parcel-2", MARKUP, 1),
+        created("A2", "a`b`c", 3),
+        cancelled("A2").with("reason", MARKUP),
+        serde_json::json!({"type": "order.shipped", "order_id": "A2"}),
+    ]);
+    pool.send_in_order((1..=102).map(|revision| amended("A3", revision, "MUG", 1)));
+    pool.wait_for_entries(114);
+
+    let mut browser = Browser::open(&format!("http://{}/", site.address));
+    for (selector, text) in [
+        ("#tiles", "Long unshipped\n1\n"),
+        ("#tiles", "Excess shipments\n1\n"),
+        ("#tiles", "Items below 0\n1\n"),
+        ("#problems", "a`b`c at default has -3 on hand"),
+        ("#problems code", "stockd order list --unshipped"),
+        ("#scarce", "Unshipped"),
+        ("#scarce", "3 short"),
+        ("#items tr:nth-child(2)", "1\t0\t4\t2"),
+    ] {
+        browser.wait_for_text(selector, text);
+    }
+    for (id, text) in [
+        ("A3", "2 earlier"),
+        ("A2", &format!("upstream says {MARKUP}")),
+        ("A2", "all that was open"),
+        ("A1", "A1 accepted revision 2"),
+        ("A1", "revision 2 · MUG 1 → 0 · TEA 0 → 4"),
+        ("A1", &format!("{MARKUP}: wanted 1, had 0 (unknown SKU)")),
+        ("A1", &format!("{MARKUP} · 2 × TEA")),
+        ("A1", "return-1 · 1 × TEA returned (not restocked)"),
+        ("A1", "Ordered\tOpen\tGone\nTEA\t4\t2\t2"),
+        ("A1", &format!("excess 1 × {MARKUP} shipped")),
+    ] {
+        browser.enter("#order-id", id);
+        browser.wait_for_text("#order", text);
+    }
+    assert_eq!(browser.evaluate("document.querySelector('#order .badge').dataset.tone"), "ok");
+    assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
     assert!(browser.errors.is_empty(), "{:?}", browser.errors);
 }
 

@@ -23,11 +23,19 @@
  * @property {Queue} [unpublished]
  * @property {Queue} [awaiting_order]
  * @property {Queue} [open_dead_letters]
+ * @property {Queue} [long_unshipped]
+ * @property {Queue} [excess_shipments]
+ * @property {{count: number}} [negative_items]
  *
- * @typedef {{sku: string, location: string, reserved: number, sold: number, available: number}} Stock
+ * @typedef {{sku: string, location: string | null}} Item A shipment or reduction may name no location.
+ * @typedef {Record<"on_hand" | "reserved" | "sold" | "unshipped" | "available", number>} Counts
+ * @typedef {{sku: string, location: string} & Counts} Stock
  * @typedef {{low: Stock[], sold_out: Stock[]}} Scarce
  *
- * @typedef {object} Result
+ * @typedef {Item & {quantity: number, open?: number, gone?: number}} Line
+ * @typedef {Item & {quantity: number, returned?: boolean, restock?: boolean}} Fact
+ *
+ * @typedef {object} Result One of format 1 lacks the optional fields.
  * @property {string} type
  * @property {string} status
  * @property {string | null} reason
@@ -35,8 +43,12 @@
  * @property {string | null} expires_at
  * @property {string | null} customer_id
  * @property {string | null} payment_id
- * @property {{sku: string, location: string, quantity: number}[]} items
- * @property {{sku: string, location: string, requested: number, available: number}[]} shortages
+ * @property {Line[]} items
+ * @property {(Item & {requested: number, available: number, unknown?: "sku" | "location" | null})[]} shortages
+ * @property {number} [revision]
+ * @property {{id: string | null, items: Fact[] | null} | null} [operation]
+ * @property {(Item & {quantity: number, kind: string})[]} [excess]
+ * @property {string | null} [upstream_reason]
  *
  * @typedef {{order_id: string, status: string, history: Result[]}} Order
  */

@@ -2,14 +2,17 @@
 
 import { age, byId, clock, count, html, show } from "./dom.js";
 
-/** @import { Status } from "./api.js" */
+/** @import { Queue, Status } from "./api.js" */
+/** @typedef {keyof {[K in keyof Status as Status[K] extends Queue | undefined ? K : never]: K}} Pile */
 
 const HEADLINES = { ok: "Selling normally", attention: "Needs attention", down: "Not selling" };
+/** Other backticks may be part of a SKU or an id. */
+const COMMAND = /`(stockd [\w -]+|[A-Z ]{4,})`/;
 
 /** @param {string} tone @param {string} headline @param {{severity: string, message: string}[]} lines */
 export function showVerdict(tone, headline, lines) {
   const withCommands = (/** @type {string} */ message) =>
-    message.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+    message.split(COMMAND).map((part, index) => (index % 2 ? html("code", {}, part) : part));
   byId("health").dataset.tone = tone;
   show("headline", headline);
   show("problems", ...lines.map((line) => html("li", { "data-tone": line.severity }, ...withCommands(line.message))));
@@ -64,10 +67,10 @@ function tiles(status) {
       html("dd", { class: "quiet" }, figure === undefined ? "unknown" : note),
     );
   /**
-   * @param {string} label @param {"overdue_holds" | "unpublished" | "awaiting_order" | "open_dead_letters"} subject
-   * @param {string} whenEmpty @param {string} [remark] is said whether or not it is empty
+   * @param {string} label @param {Pile} subject
+   * @param {string} [whenEmpty] @param {string} [remark] is said whether or not it is empty
    */
-  const pile = (label, subject, whenEmpty, remark) => {
+  const pile = (label, subject, whenEmpty = "", remark) => {
     const oldest = status[subject]?.oldest_seconds ?? null;
     const worrying = status.problems.some((problem) => problem.subject === subject);
     const note = remark ?? (oldest === null ? whenEmpty : `oldest ${age(oldest)}`);
@@ -80,5 +83,9 @@ function tiles(status) {
     pile("Unpublished results", "unpublished", "all are out"),
     pile("Paid, never created", "awaiting_order", "none waiting"),
     pile("Open dead letters", "open_dead_letters", "none to review"),
+    // Many shops report no shipments, so these appear only with something to show.
+    ...(status.long_unshipped?.count ? [pile("Long unshipped", "long_unshipped")] : []),
+    ...(status.excess_shipments?.count ? [pile("Excess shipments", "excess_shipments")] : []),
+    ...(status.negative_items?.count ? [tile("Items below 0", status.negative_items.count, "more sold than there is", true)] : []),
   ];
 }
