@@ -29,6 +29,7 @@ CREATE TABLE IF NOT EXISTS adjustments (
     order_id VARCHAR(128) NOT NULL,
     version INT UNSIGNED NOT NULL,
     type VARCHAR(32) NOT NULL,
+    status VARCHAR(32) NOT NULL, -- in any but confirmed, it moves money only if the order is confirmed later
     revision BIGINT,
     operation MEDIUMTEXT,
     PRIMARY KEY (pool, order_id, version)
@@ -37,8 +38,8 @@ CREATE TABLE IF NOT EXISTS adjustments (
 const BOOK: &str =
     "INSERT INTO bookings (pool, order_id, type, payment) VALUES (?, ?, ?, ?) ON DUPLICATE KEY UPDATE pool = pool";
 
-const ADJUST: &str = "INSERT INTO adjustments (pool, order_id, type, version, revision, operation) \
-    VALUES (?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE pool = pool";
+const ADJUST: &str = "INSERT INTO adjustments (pool, order_id, type, version, status, revision, operation) \
+    VALUES (?, ?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE pool = pool";
 
 #[derive(Parser)]
 pub struct Args {
@@ -112,6 +113,7 @@ async fn book(result: &StockResult, books: &mut MySqlConnection) -> Result<()> {
         // An amendment before the sale is in the cart that the payment buys.
         ("stock.amended", Some("confirmed")) | ("stock.reduced", _) => keyed(ADJUST)
             .bind(result.version)
+            .bind(&result.status)
             .bind(result.revision)
             .bind(result.operation.as_deref().map(RawValue::get)),
         _ => return Ok(()),

@@ -1,4 +1,4 @@
--- What the last two days' entries did to each item's shelf, for dated counts. It is filled only when those need it.
+-- What the last two days' entries did to each item's shelf, for dated counts. It stays empty without tracking.
 CREATE TABLE IF NOT EXISTS stockd_shelf_moves (
   pool_id  INT UNSIGNED    NOT NULL,
   sku      VARCHAR(128)    NOT NULL,

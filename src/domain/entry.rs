@@ -14,10 +14,13 @@ pub struct Entry {
     pub decided_at: Timestamp,
     pub source: Option<Source>,
     pub decision: Decision,
+    /// Such an entry keeps the row and the result of that format.
+    pub is_format_1: bool,
 }
 
 /// The fields of each, in their order, are those of its result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 #[expect(clippy::large_enum_variant, reason = "nearly every entry is an order's")]
 pub enum Decision {
     Order(Order),
@@ -80,6 +83,10 @@ pub enum Reason {
 }
 
 impl Entry {
+    pub fn new(Head { seq, hash }: Head, decided_at: Timestamp, source: Option<Source>, decision: Decision) -> Self {
+        Self { seq, hash, decided_at, source, decision, is_format_1: false }
+    }
+
     pub fn head(&self) -> Head {
         Head { seq: self.seq, hash: self.hash }
     }

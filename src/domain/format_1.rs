@@ -6,7 +6,6 @@ use super::{Id, Item, Line, Opaque, Order, Reason, Status, Status::*, Timestamp,
 
 /// Gives an entry of format 1 the state that it stands for.
 pub fn complete(mut order: Order) -> Order {
-    order.is_format_1 = true;
     order.lines.iter_mut().for_each(|line| line.open = line.quantity);
     let is_denial = |status| matches!(status, Rejected | Expired);
     let was_denied = order.previous_status.is_some_and(is_denial) && order.status != Confirmed;

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
-use super::{Decision, EntryType, Head, Opaque, Timestamp, format_1};
+use super::{EntryType, Head, Opaque, Timestamp};
 
 macro_rules! as_text {
     ($($type:ty),+) => {$(
@@ -23,17 +23,6 @@ macro_rules! as_text {
 }
 
 as_text!(EntryType, Head, Timestamp);
-
-impl Serialize for Decision {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Order(order) if order.is_format_1 => format_1::result(order).serialize(serializer),
-            Self::Order(order) => order.serialize(serializer),
-            Self::Change(change) => change.serialize(serializer),
-            Self::Lost(lost) => lost.serialize(serializer),
-        }
-    }
-}
 
 /// Written as it came, digit for digit.
 impl Serialize for Opaque {

@@ -65,9 +65,6 @@ pub struct Order {
     pub has_items: bool,
     #[serde(default)]
     pub memory: Memory,
-    /// Such an entry keeps the row and the result of that format.
-    #[serde(skip)]
-    pub is_format_1: bool,
 }
 
 /// What only the rules need of an order. Results carry it for `recover`.
@@ -134,7 +131,6 @@ impl Order {
             upstream_reason: None,
             has_items: false,
             memory: Memory::default(),
-            is_format_1: false,
         }
     }
 

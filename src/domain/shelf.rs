@@ -2,7 +2,7 @@
 
 use std::{ops::AddAssign, time::Duration};
 
-use super::{Amount, Decision, Item, Source, Timestamp};
+use super::{Amount, Decision, Entry, Item, Source, Timestamp};
 
 /// How old a dated count may be, and how far ahead of its decision.
 pub const OLDEST_COUNT: Duration = Duration::from_hours(48);
@@ -19,6 +19,12 @@ pub struct ShelfMove {
 impl AddAssign for ShelfMove {
     fn add_assign(&mut self, more: Self) {
         *self = Self { units: self.units + more.units, is_reset: self.is_reset || more.is_reset };
+    }
+}
+
+impl Entry {
+    pub fn shelf_moves(&self) -> impl Iterator<Item = (&Item, Timestamp, ShelfMove)> {
+        self.decision.shelf_moves(self.decided_at, self.source.as_ref())
     }
 }
 

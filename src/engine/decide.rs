@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket, unknown};
 use crate::{
-    domain::{Context, Entry, Event, HashSet, Item, Level, Order},
+    domain::{Context, Entry, Event, HashSet, Head, Item, Level, Order},
     error::{Error, Result},
     ports::{Addition, Caller, Mode, Recalled, Refusal, Reply, Request},
 };
@@ -138,6 +138,10 @@ impl Engine {
 
     /// `None` if the pool has gone back to Redis.
     async fn decide_in_mysql(&self, events: &[&Event]) -> Result<Option<Decided>> {
+        // That can take long, and others would wait for the lock meanwhile.
+        if events.iter().any(|event| event.change().is_some_and(|change| change.as_of().is_some())) {
+            self.store.prepare_for_counts().await?;
+        }
         let mut transaction = self.lock().await?;
         let state = transaction.state().clone();
         if state.mode != Mode::Mysql {
@@ -154,7 +158,7 @@ impl Engine {
             if let Some(decision) = decision {
                 lines += decision.order().map_or(0, Order::size);
                 let seq = state.head.seq + entries.len() as u64 + 1;
-                entries.push(Entry { seq, hash, decided_at: state.now, source: event.source.clone(), decision });
+                entries.push(Entry::new(Head { seq, hash }, state.now, event.source.clone(), decision));
             }
         }
         unknown::name_locations(&mut *transaction, &mut entries, 0).await?;

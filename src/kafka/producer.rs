@@ -64,7 +64,7 @@ impl Kafka {
             ("enable.idempotence", "true"),
             ("partitioner", "murmur2_random"),
             ("message.timeout.ms", "0"),
-            ("message.max.bytes", "4194304"),
+            ("message.max.bytes", "16777216"),
             property,
         ];
         let client = client::create(&self.config_with(TUNING, &fixed), Deliveries::default())?;

@@ -74,7 +74,7 @@ pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
     let (order, change) = (decision.order(), decision.change());
     row.add(entry.seq).add(entry.hash).add(entry.decided_at).add(order.map(|order| &order.id));
     row.add(order.map(|order| order.version)).add(order.map(|order| order.status));
-    let is_format_1 = order.is_some_and(|order| order.is_format_1);
+    let is_format_1 = entry.is_format_1;
     row.add(facts::join(is_format_1, |fact, out| {
         match fact {
             Fact::Type => out.text(decision.kind().into()),
@@ -194,13 +194,12 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
                 upstream_reason: life.upstream_reason.into_owned(),
                 has_items,
                 memory: life.memory.into_owned(),
-                is_format_1: false,
             };
             Decision::Order(if facts.is_format_1 { format_1::complete(order) } else { order })
         }
         (None, None) => Decision::Lost(Lost { lines: lines(movements?) }),
     };
-    Some(Entry { seq: head.seq, hash: head.hash, decided_at, source: source(&facts), decision })
+    Some(Entry { is_format_1: facts.is_format_1, ..Entry::new(head, decided_at, source(&facts), decision) })
 }
 
 fn lines(movements: Vec<StoredLine>) -> Vec<Line> {

@@ -77,6 +77,12 @@ impl From<&Difference> for Finding {
             Difference::UnindexedChange { id, seq } => {
                 Self::new("change_id", id, "not indexed", format!("entry {seq}"))
             }
+            Difference::ShelfMoves { table, ledger } => {
+                let totals = |[moves, units, resets]: &[i128; 3]| {
+                    format!("{moves} moves, {units:+} units, {resets} sets and counts")
+                };
+                Self::new("shelf_moves", "the last 48 hours", totals(table), totals(ledger))
+            }
             Difference::Count { entries, head, .. } => Self::new("ledger", "entries", entries, head),
         }
     }

@@ -2,25 +2,32 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::domain::{Decision, Entry, EntryType, Head, Id, Line, Order, Record, Source, Status, Timestamp, format_1};
 
 #[derive(Serialize, Deserialize)]
-struct Published<'a> {
+struct Published<'a, Old> {
     id: Head,
     #[serde(rename = "type")]
     kind: EntryType,
     pool: Cow<'a, str>,
     seq: u64,
-    /// Only tells the formats of an order's result apart.
-    #[serde(skip_serializing)]
-    revision: Option<i64>,
     /// Read in a second pass, as serde's buffer for flattened fields would not keep an opaque object's digits.
     #[serde(flatten, skip_deserializing)]
     decision: Option<&'a Decision>,
+    /// In its place, for an order of format 1.
+    #[serde(flatten, skip_deserializing)]
+    old_order: Option<Old>,
     decided_at: Timestamp,
     source: Cow<'a, Option<Source>>,
+    /// Absent in format 1. A number, as a producer may have put any there.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    source_timestamp: Option<Option<i64>>,
+}
+
+fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<i64>>, D::Error> {
+    Option::deserialize(value).map(Some)
 }
 
 #[derive(Serialize)]
@@ -33,9 +40,18 @@ struct History<'a, T> {
 
 /// The JSON that is published for an entry.
 pub fn result<'a>(pool: &'a str, entry: &'a Entry) -> impl Serialize + 'a {
-    let Entry { seq, decided_at, ref decision, .. } = *entry;
-    let (id, kind, source) = (entry.head(), decision.kind(), Cow::Borrowed(&entry.source));
-    Published { id, kind, pool: pool.into(), seq, revision: None, decision: Some(decision), decided_at, source }
+    let old_order = entry.decision.order().filter(|_| entry.is_format_1).map(format_1::result);
+    Published {
+        id: entry.head(),
+        kind: entry.decision.kind(),
+        pool: pool.into(),
+        seq: entry.seq,
+        decision: old_order.is_none().then_some(&entry.decision),
+        old_order,
+        decided_at: entry.decided_at,
+        source: Cow::Borrowed(&entry.source),
+        source_timestamp: (!entry.is_format_1).then(|| Some(entry.source.as_ref()?.timestamp?.0)),
+    }
 }
 
 /// An order's status and history, from its entries. `None` if there are none.
@@ -47,13 +63,14 @@ pub fn order<'a>(pool: &'a str, history: &'a [Entry]) -> Option<impl Serialize +
 
 /// `None` for anything but a whole result of this pool.
 pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
-    let Published { id, kind, pool: named, seq, revision, decided_at, source, .. } =
+    let Published::<()> { id, kind, pool: named, seq, decided_at, source, source_timestamp, .. } =
         serde_json::from_slice(json).ok()?;
+    let (is_format_1, timestamp) = (source_timestamp.is_none(), source_timestamp.flatten().map(Timestamp));
     let decision = match kind {
         _ if named != pool || seq != id.seq || seq == 0 => return None,
         EntryType::Changed | EntryType::ChangeRefused => Decision::Change(serde_json::from_slice(json).ok()?),
         EntryType::Lost => Decision::Lost(serde_json::from_slice(json).ok()?),
-        _ if revision.is_some() => Decision::Order(serde_json::from_slice(json).ok()?),
+        _ if !is_format_1 => Decision::Order(serde_json::from_slice(json).ok()?),
         _ => {
             let order = format_1::complete(serde_json::from_slice(json).ok()?);
             Decision::Order(Order { has_items: format_1::has_items(&order), ..order })
@@ -61,7 +78,8 @@ pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
     };
     let lines = decision.lines();
     let is_sound = lines.is_sorted_by(|a, b| a.item < b.item) && lines.iter().all(is_in_range);
-    is_sound.then(|| Entry { seq, hash: id.hash, decided_at, source: source.into_owned(), decision })
+    let source = source.into_owned().map(|source| Source { timestamp, ..source });
+    is_sound.then(|| Entry { is_format_1, ..Entry::new(id, decided_at, source, decision) })
 }
 
 fn is_in_range(&Line { quantity, open, gone, reserved_delta, sold_delta, unshipped_delta, .. }: &Line) -> bool {

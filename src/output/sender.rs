@@ -21,6 +21,7 @@ pub struct ResultSender {
     output: Arc<dyn Output>,
     topic: String,
     producer: Box<dyn Producer>,
+    compressing: Option<Box<dyn Producer>>,
     pool: String,
 }
 
@@ -34,7 +35,13 @@ pub struct DeadLetterSender {
 impl ResultSender {
     pub fn new(output: Arc<dyn Output>, topic: &str, pool: &str) -> Result<Self> {
         // No result may overtake one that failed, or an order's versions would arrive out of order.
-        Ok(Self { producer: output.producer(topic, true)?, output, topic: topic.into(), pool: pool.into() })
+        Ok(Self {
+            producer: output.producer(topic, true)?,
+            compressing: None,
+            output,
+            topic: topic.into(),
+            pool: pool.into(),
+        })
     }
 
     pub async fn send(&mut self, entries: impl IntoIterator<Item = &Entry>) -> Result<()> {
@@ -53,9 +60,11 @@ impl ResultSender {
                     self.producer.add(key, Some(&json), &headers)?;
                 } else {
                     deliver(&mut *self.producer).await?;
-                    let mut compressing = self.output.compressing_producer(&self.topic)?;
+                    let mut compressing =
+                        self.compressing.take().map_or_else(|| self.output.compressing_producer(&self.topic), Ok)?;
                     compressing.add(key, Some(&json), &headers)?;
                     deliver(&mut *compressing).await?;
+                    self.compressing = Some(compressing);
                 }
             }
             deliver(&mut *self.producer).await?;

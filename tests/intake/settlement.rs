@@ -50,6 +50,7 @@ fn the_example_books_each_movement_of_money_once_however_often_it_sees_them() {
         cancelled("Kept"),
         created("unpaid", "TEA", 1),
         amended("unpaid", 1, "TEA", 1),
+        reduced("unpaid", "less", "TEA", 1),
         amended("kept", 7, "TEA", 1),
         shipped("kept", "parcel", "TEA", 1),
         reduced("kept", "back", "TEA", 1).with("returned", true),
@@ -71,12 +72,14 @@ fn the_example_books_each_movement_of_money_once_however_often_it_sees_them() {
                 {"order_id": "late", "type": "stock.refund_due", "payment": null},
             ])
         );
-        let adjustments = "SELECT order_id, version, revision, operation->>'$.id' id FROM adjustments ORDER BY version";
+        let adjustments =
+            "SELECT order_id, version, status, revision, operation->>'$.id' id FROM adjustments ORDER BY 1, 2";
         assert_eq!(
             Value::from(pool.database.rows(adjustments)),
             json!([
-                {"order_id": "kept", "version": 3, "revision": 7, "id": null},
-                {"order_id": "kept", "version": 5, "revision": 7, "id": "back"},
+                {"order_id": "kept", "version": 3, "status": "confirmed", "revision": 7, "id": null},
+                {"order_id": "kept", "version": 5, "status": "confirmed", "revision": 7, "id": "back"},
+                {"order_id": "unpaid", "version": 3, "status": "reserved", "revision": 1, "id": "less"},
             ])
         );
     }

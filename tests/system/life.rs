@@ -16,6 +16,16 @@ pub fn in_both_modes(label: &str, test: impl Fn(Pool)) {
     }
 }
 
+/// Loses the whole database, recovers it, and reads all input again.
+pub fn rebuild_from_results(pool: &Pool) {
+    let results = pool.kafka.read(&pool.topics.results);
+    pool.database.remove().unwrap();
+    pool.ok(&["init", "--start", "earliest"]);
+    pool.kafka.send(results);
+    pool.ok(&["recover", "--execute"]);
+    pool.drain();
+}
+
 fn at(location: &str, mut event: Value) -> Value {
     event["items"][0]["location"] = location.into();
     event
@@ -122,13 +132,8 @@ fn a_pool_rebuilt_from_its_results_has_the_same_levels_and_repeats() {
             let all = |view, order| pool.select("*", view, &format!("ORDER BY {order}"));
             [all("stock_levels", "sku"), all("stock_ledger", "seq"), all("stock_movements", "seq")]
         };
-        let (before, results) = (views(), pool.kafka.read(&pool.topics.results));
-
-        pool.database.remove().unwrap();
-        pool.ok(&["init", "--start", "earliest"]);
-        pool.kafka.send(results.into_iter().map(|record| Record { partition: None, ..record }));
-        pool.ok(&["recover", "--execute"]);
-        pool.drain();
+        let before = views();
+        rebuild_from_results(&pool);
         assert_eq!(views(), before);
         assert_eq!(pool.ok(&["replay", "events", "--from", "earliest", "--execute", "--json"]).json()["new"], 0);
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::life::in_both_modes;
+use crate::life::{in_both_modes, rebuild_from_results};
 use crate::outcomes::words;
 use crate::support::events::{With, created, reduced, shipped, stock_adjusted, stock_counted, stock_set};
 use crate::support::pool::Pool;
@@ -53,6 +53,34 @@ fn a_count_takes_in_what_is_decided_just_before_it() {
         assert_eq!((&count["on_hand_delta"], &count["request"]["on_shelf"]), (&json!(-1), &json!(94)));
         pool.audit().unwrap();
     });
+}
+
+#[test]
+fn entries_keep_their_times_through_a_recovery() {
+    let (pool, start) = (Pool::new("shelf-recovered").with("shipping.tracked", "true").init(), now() - 9 * HOUR);
+    send_at(&pool, [(start, stock_adjusted("delivery", "TEA", 24)), (start, sold("A", 4))]);
+    send_at(&pool, [(start + HOUR, shipped("A", "parcel", "TEA", 1))]);
+    pool.drain();
+    rebuild_from_results(&pool);
+    send_at(&pool, [(now(), counted("night", 23, start + 2 * HOUR))]);
+    pool.drain();
+    assert_eq!(shelf(&pool), json!({"on_hand": 20, "unshipped": 3}));
+}
+
+#[test]
+fn reconcile_finds_and_mends_a_wrong_index() {
+    let pool = Pool::new("shelf-audit").with("shipping.tracked", "true").init();
+    let count = |on_shelf| pool.ok(&["stock", "count", "TEA", on_shelf, "--as-of", "1h"]);
+    pool.ok(&["stock", "adjust", "TEA", "5"]);
+    count("10");
+    pool.ok(&["reconcile", "--deep"]);
+    pool.database.rows("UPDATE stockd_shelf_moves SET units = 50");
+    let report = pool.run(&["reconcile", "--deep", "--json"]).expect_code(1).json();
+    assert_eq!(report["differences"][0]["kind"], "shelf_moves");
+    pool.ok(&["reconcile", "--deep", "--repair"]);
+    count("11");
+    assert_eq!(shelf(&pool)["on_hand"], 16);
+    pool.ok(&["reconcile", "--deep"]);
 }
 
 #[test]

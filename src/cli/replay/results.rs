@@ -1,8 +1,6 @@
 //! `stockd replay results`: published entries, sent again.
 
-use std::sync::Arc;
-
-use std::{collections::BTreeMap, ops::Range, time::Duration};
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::ArgGroup;

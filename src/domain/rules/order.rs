@@ -62,9 +62,8 @@ pub fn decide(books: &Books, id: &Id, step: &Step, Context { now, tracks_shippin
 /// The order's state, without what its last entry did.
 fn next_entry(last: &Order) -> Order {
     let previous_status = (last.version > 0).then_some(last.status);
-    let (reason, shortages, operation, is_format_1) = Default::default();
-    let mut next =
-        Order { version: last.version + 1, previous_status, reason, shortages, operation, is_format_1, ..last.clone() };
+    let (reason, shortages, operation) = Default::default();
+    let mut next = Order { version: last.version + 1, previous_status, reason, shortages, operation, ..last.clone() };
     next.lines.retain(|line| line.quantity > 0);
     next
 }

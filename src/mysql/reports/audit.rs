@@ -27,6 +27,8 @@ pub enum Difference {
     Status { seq: u64, flag: Option<Flag>, order: Option<Id>, in_table: bool, in_ledger: bool },
     /// A stock change that could be applied again, since its id is not indexed.
     UnindexedChange { id: Id, seq: u64 },
+    /// The index for dated counts is wrong. The totals are its moves, their units, and the sets and counts among them.
+    ShelfMoves { table: [i128; 3], ledger: [i128; 3] },
     /// Entries are missing or extra, so nothing can be derived from the ledger.
     Count { entries: u64, head: u64, first_missing: Option<u64> },
 }
@@ -41,9 +43,13 @@ impl Reports<'_> {
     /// Finds at most `limit` differences of each kind. Of a ledger that is not whole, it says only that.
     pub async fn audit(&self, limit: usize) -> Result<Vec<Difference>> {
         let mut connection = self.database.connect_to_scan().await?;
-        let found = self.audit_derived(&mut connection, limit).await?;
-        // Last, or entries that are deleted meanwhile would pass for wrong levels.
-        Ok(self.count_entries(&mut connection).await?.map_or(found, |count| vec![count]))
+        let mut found = self.audit_derived(&mut connection, limit).await?;
+        // After those, or entries that are deleted meanwhile would pass for wrong levels.
+        if let Some(count) = self.count_entries(&mut connection).await? {
+            return Ok(vec![count]);
+        }
+        found.extend(self.store.audit_shelves(&mut connection).await?);
+        Ok(found)
     }
 
     async fn count_entries(&self, connection: &mut Connection<'_>) -> Result<Option<Difference>> {

@@ -30,7 +30,7 @@ pub(super) const TABLES: [(&str, &str, &[Right]); 17] = {
         ("stockd_subscriptions", "pool_id", &[Select, Insert, Update]),
         ("stockd_troubles", "pool_id", &[Select, Insert, Update]),
         ("stockd_shelf_moves", "pool_id", &[Select, Insert, Delete]),
-        ("stockd_shelf_cursors", "pool_id", &[Select, Insert, Update]),
+        ("stockd_shelf_cursors", "pool_id", &[Select, Insert, Update, Delete]),
     ]
 };
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::level_updates::{self, LevelUpdate};
+use super::{
+    level_updates::{self, LevelUpdate},
+    shelves,
+};
 use crate::{
     domain::Invalid,
     error::Result,
@@ -37,6 +40,7 @@ impl Mysql {
                 Difference::UnindexedChange { id, seq } => {
                     statements.push("REPLACE INTO stockd_changes VALUES (?, ?, ?);", &[&pool, id, seq]);
                 }
+                Difference::ShelfMoves { .. } => statements = statements + shelves::forget_all(pool),
                 Difference::Count { .. } => {}
             }
         }

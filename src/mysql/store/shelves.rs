@@ -9,7 +9,7 @@ use crate::{
     domain::{Entry, Item, OLDEST_COUNT, ShelfMove, Timestamp},
     error::Result,
     mysql::{
-        Mysql,
+        Difference, Mysql,
         columns::Columns,
         database::Connection,
         sql::{Fixed, List, NOW, Sql, sql},
@@ -28,17 +28,41 @@ const MOVES: Fixed = Fixed(
 impl Mysql {
     /// Brings the table up to the ledger's head, and returns that. Any number of processes may do so at once.
     pub(super) async fn index_shelves(&self, connection: &mut Connection<'_>) -> Result<u64> {
-        let query = "SELECT COALESCE(seq, 0), head_seq, ? FROM stockd_pools \
-                     LEFT JOIN stockd_shelf_cursors ON pool_id = id WHERE id = ?";
-        let read = |row: &mut Columns| Some((row.parsed()?, row.parsed()?, row.time()?));
-        let (indexed, head, now) = connection.row(sql!(query, NOW, self.pool), read).await?;
+        let (mut indexed, head, now) = self.shelf_cursor(connection).await?;
         let mut done = self.last_before(connection, now - KEPT_FOR, indexed, head).await?;
         while done < head {
             let page = self.entries_with(connection, done + 1..=head).await?;
             done += page.len() as u64;
-            connection.run(self.add_shelf_moves(&page)).await?;
+            connection.run(self.add_shelf_moves(&page, indexed)).await?;
+            indexed = done;
         }
         Ok(head)
+    }
+
+    /// Compares the totals of the moves that a count could need with those of the ledger, which must be whole.
+    pub(in crate::mysql) async fn audit_shelves(&self, connection: &mut Connection<'_>) -> Result<Option<Difference>> {
+        let (indexed, head, now) = self.shelf_cursor(connection).await?;
+        let (oldest, last) = (now - OLDEST_COUNT, indexed.min(head));
+        let query = "SELECT COUNT(*), COALESCE(SUM(units), 0), COALESCE(SUM(is_reset), 0) FROM stockd_shelf_moves \
+                     WHERE pool_id = ? AND time_ms > ? AND seq <= ?";
+        let read = |row: &mut Columns| Some([row.parsed()?, row.parsed()?, row.parsed()?]);
+        let (table, mut ledger) = (connection.row(sql!(query, self.pool, oldest, indexed), read).await?, [0; 3]);
+        let mut done = self.last_before(connection, now - KEPT_FOR, 0, last).await?;
+        while done < last {
+            let page = self.entries_with(connection, done + 1..=last).await?;
+            done += page.len() as u64;
+            for (.., moved) in page.iter().flat_map(Entry::shelf_moves).filter(|(_, time, _)| *time > oldest) {
+                ledger = [ledger[0] + 1, ledger[1] + i128::from(moved.units), ledger[2] + i128::from(moved.is_reset)];
+            }
+        }
+        Ok((table != ledger || indexed > head).then_some(Difference::ShelfMoves { table, ledger }))
+    }
+
+    /// The last entry that the table takes in, the ledger's head, and the time.
+    async fn shelf_cursor(&self, connection: &mut Connection<'_>) -> Result<(u64, u64, Timestamp)> {
+        let query = "SELECT COALESCE(seq, 0), head_seq, ? FROM stockd_pools \
+                     LEFT JOIN stockd_shelf_cursors ON pool_id = id WHERE id = ?";
+        connection.row(sql!(query, NOW, self.pool), |row| Some((row.parsed()?, row.parsed()?, row.time()?))).await
     }
 
     /// The last entry after `low` and up to `high` that was decided before the time, or else `low`.
@@ -60,16 +84,19 @@ impl Mysql {
         Ok(low)
     }
 
-    /// Adds nothing if a restore has taken the entries out of the ledger since they were read.
-    fn add_shelf_moves(&self, entries: &[Entry]) -> Sql {
+    /// Adds nothing if a restore has taken the entries out of the ledger since they were read, or if a repair has
+    /// emptied the table since it reached `indexed`.
+    fn add_shelf_moves(&self, entries: &[Entry], indexed: u64) -> Sql {
         let Some(last) = entries.last() else { return Sql::default() };
         let moves = entries.iter().flat_map(|entry| {
-            entry.decision.shelf_moves(entry.decided_at, entry.source.as_ref()).map(|(item, time, moved)| {
+            entry.shelf_moves().map(|(item, time, moved)| {
                 (&item.sku, &item.location, time.0, entry.seq, moved.units, u8::from(moved.is_reset))
             })
         });
         let json = serde_json::to_string(&Vec::from_iter(moves)).expect("text and numbers always serialise");
-        let (pool, is_held) = (self.pool, self.containing(last.head()));
+        let (pool, cursor) =
+            (self.pool, "? AND ? <= (SELECT COALESCE(MAX(seq), 0) FROM stockd_shelf_cursors kept WHERE pool_id = ?)");
+        let may_add = sql!(cursor, self.containing(last.head()), indexed, pool);
         sql!(
             "INSERT IGNORE INTO stockd_shelf_moves SELECT ?, moves.* FROM JSON_TABLE(?, ?) moves WHERE ?; \
              INSERT INTO stockd_shelf_cursors SELECT ?, ? FROM DUAL WHERE ? \
@@ -77,10 +104,10 @@ impl Mysql {
             pool,
             json,
             MOVES,
-            is_held,
+            may_add,
             pool,
             last.seq,
-            is_held,
+            may_add,
             last.seq
         )
     }
@@ -113,4 +140,13 @@ impl Mysql {
         shelves.extend(connection.rows(queries.collect(), read).await?);
         Ok(shelves)
     }
+}
+
+/// The table is filled again when it is next needed.
+pub fn forget_all(pool: u32) -> Sql {
+    sql!(
+        "DELETE FROM stockd_shelf_cursors WHERE pool_id = ?; DELETE FROM stockd_shelf_moves WHERE pool_id = ?;",
+        pool,
+        pool
+    )
 }

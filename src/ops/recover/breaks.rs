@@ -111,6 +111,6 @@ impl Break {
             (line.open, line.gone) = (0, 0);
         }
         let decision = Decision::Lost(Lost { lines });
-        Ok(Entry { seq, hash: self.hash(), decided_at: proof.decided_at, source: None, decision })
+        Ok(Entry::new(Head { seq, hash: self.hash() }, proof.decided_at, None, decision))
     }
 }

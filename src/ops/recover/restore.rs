@@ -54,7 +54,7 @@ pub async fn lock_at(store: &dyn Store, head: Head) -> Result<Box<dyn Transactio
 }
 
 fn blank(seq: u64, hash: Hash, decided_at: Timestamp) -> Entry {
-    Entry { seq, hash, decided_at, source: None, decision: Decision::Lost(Lost::default()) }
+    Entry::new(Head { seq, hash }, decided_at, None, Decision::Lost(Lost::default()))
 }
 
 /// Carries "has its items" over from each order's previous entry, which a result with no lines does not show. Returns

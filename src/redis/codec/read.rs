@@ -66,7 +66,7 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
                 Decision::Order(order)
             }
         };
-        entries.push(Entry { seq, hash, decided_at, decision, source: event.source() });
+        entries.push(Entry::new(Head { seq, hash }, decided_at, event.source(), decision));
     }
     input.0.is_empty().then_some(JournalRecord { epoch, previous, levels_read, entries, superseded })
 }

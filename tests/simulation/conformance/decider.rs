@@ -61,11 +61,7 @@ impl<'a> Pair<'a> {
                 assert_eq!((entry.seq, &entry.source), (self.caller.head.seq + 1, &event.source));
                 assert_eq!(entry.decision, decision, "{event:?}");
                 let published = serde_json::to_vec(&result("shop", &entry)).unwrap();
-                assert_eq!(
-                    read_result("shop", &published).unwrap().decision,
-                    decision,
-                    "a result holds its whole entry"
-                );
+                assert_eq!(read_result("shop", &published).as_ref(), Some(&entry), "a result holds its whole entry");
                 self.caller.head = entry.head();
                 self.ledger.push(entry);
             }
@@ -77,7 +73,7 @@ impl<'a> Pair<'a> {
     /// Gives Redis all that the books know about the events.
     async fn ask_lua(&mut self, events: &[&Event]) -> (Head, Vec<Outcome>) {
         for (counted, as_of) in self.books.dated_counts(events) {
-            let moves = self.ledger.iter().flat_map(|it| it.decision.shelf_moves(it.decided_at, it.source.as_ref()));
+            let moves = self.ledger.iter().flat_map(Entry::shelf_moves);
             let mut since = ShelfMove::default();
             moves.filter(|(item, time, _)| *item == counted && *time > as_of).for_each(|(.., moved)| since += moved);
             self.books.shelves.insert((counted.clone(), as_of), since);

@@ -40,7 +40,7 @@ fn entries(settings: &Settings) -> Vec<Entry> {
     let (mut books, decided_at) = (Books::default(), Timestamp(0));
     let entry = |(seq, event): (u64, Event)| {
         let decision = books.decide(&event, Context { now: decided_at, tracks_shipping: true }).split().1.unwrap();
-        Entry { seq, hash: Hash(7), decided_at, source: None, decision }
+        Entry::new(Head { seq, hash: Hash(7) }, decided_at, None, decision)
     };
     (1..).zip(events(settings)).map(entry).collect()
 }

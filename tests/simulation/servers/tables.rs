@@ -119,7 +119,7 @@ impl Tables {
             recalled.books.remember(decision);
         }
         for (counted, as_of) in recalled.books.dated_counts(events) {
-            let moves = self.entries.iter().flat_map(|it| it.decision.shelf_moves(it.decided_at, it.source.as_ref()));
+            let moves = self.entries.iter().flat_map(|it| it.shelf_moves());
             let mut since = ShelfMove::default();
             moves.filter(|(item, time, _)| *item == counted && *time > as_of).for_each(|(.., moved)| since += moved);
             recalled.books.shelves.insert((counted.clone(), as_of), since);
