@@ -9,12 +9,11 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use fastrand::Rng;
 use futures_util::future::try_join_all;
 use strum::VariantArray;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{faults::Fault, shop::Shop, verdict, world::World};
+use super::{checker::kinds, faults::Fault, shop::Shop, verdict, world::World};
 use crate::error::panic_message;
 
 const FAULTS_PER_RUN: usize = 48;
@@ -27,6 +26,8 @@ pub struct Totals {
     pub runs: u64,
     pub events: usize,
     pub faults: BTreeMap<Fault, usize>,
+    /// Of the entries.
+    pub kinds: BTreeMap<String, usize>,
     pub simulated: Duration,
     /// From the last fault until all work was done.
     pub slowest_rest: Duration,
@@ -47,7 +48,7 @@ pub fn run(seed: u64) -> Result<Totals, Failure> {
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let _clock = runtime.enter();
-    let shop = Arc::new(Shop::new(Rng::with_seed(seed)));
+    let shop = Arc::new(Shop::new(seed));
     let world = shop.world.clone();
     let logs = tracing_subscriber::fmt().without_time().with_target(false).with_level(false).with_ansi(false);
     let _logging = tracing::subscriber::set_default(logs.with_writer(move || Logs(world.clone())).finish());
@@ -60,12 +61,12 @@ pub fn run(seed: u64) -> Result<Totals, Failure> {
                 Err(failed) = shop.supervise() => Err(failed),
             }
         })?;
-        let history = verdict::check(&shop)?;
+        let (history, ledger) = verdict::check(&shop)?;
         let mut digest = sha1_smol::Sha1::from(shop.world.lock().calls.to_le_bytes());
         let letters = history.dead_letters.iter().map(|letter| &letter.value);
         history.results.iter().chain(letters).for_each(|text| digest.update(text.as_bytes()));
         totals.digest = u128::from_be_bytes(*digest.digest().bytes().first_chunk().unwrap());
-        Ok(Totals { events: history.inputs.len(), ..totals })
+        Ok(Totals { events: history.inputs.len(), kinds: kinds(&ledger), ..totals })
     }));
     shop.staff().workers.clear();
     judged.unwrap_or_else(|panic| Err(anyhow!("a panic: {}", panic_message(&*panic)))).map_err(|cause| Failure {
@@ -112,6 +113,7 @@ impl Totals {
         self.runs += more.runs;
         self.events += more.events;
         more.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
+        more.kinds.into_iter().for_each(|(kind, count)| *self.kinds.entry(kind).or_default() += count);
         self.simulated += more.simulated;
         self.slowest_rest = self.slowest_rest.max(more.slowest_rest);
         self.digest = self.digest.wrapping_add(more.digest);
@@ -120,7 +122,8 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { runs, events, faults, simulated, slowest_rest, digest } = self;
+        let Self { runs, events, faults, kinds, simulated, slowest_rest, digest } = self;
+        kinds.iter().try_for_each(|(kind, count)| writeln!(f, "{count:>7} {kind}"))?;
         faults.iter().try_for_each(|(fault, count)| writeln!(f, "{count:>7} {fault:?}"))?;
         let (faults, seconds) = (faults.values().sum::<usize>(), simulated.as_secs());
         writeln!(f, "runs: {runs}, faults: {faults}, events: {events}, simulated seconds: {seconds}")?;

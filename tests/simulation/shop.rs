@@ -12,7 +12,11 @@ use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{load::Load, process::Process, world::World};
+use super::{
+    load::{Events, Load},
+    process::Process,
+    world::World,
+};
 use crate::{
     domain::{Id, Record, Source},
     engine::Engine,
@@ -23,8 +27,12 @@ use crate::{
     worker::Worker,
 };
 
+/// Lower seeds send only the events of a checkout.
+pub const FIRST_SEED_OF_ALL_EVENTS: u64 = 10_000;
+
 pub struct Shop {
     pub world: World,
+    events: Events,
     pub settings: Settings,
     /// The servers' clocks stay within this of the true time and of each other.
     pub skew_ms: i64,
@@ -60,12 +68,24 @@ pub struct Running {
 }
 
 impl Shop {
-    pub fn new(mut rng: Rng) -> Self {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let events = if seed < FIRST_SEED_OF_ALL_EVENTS { Events::Checkout } else { Events::All };
+        let is_tracked = events == Events::All && seed % 4 != 3;
+        let more_topics = match events {
+            Events::Checkout => "",
+            Events::All if seed.is_multiple_of(3) => "mixed = ['order-mixed'],",
+            Events::All => {
+                "amended = ['order-amended'], accepted = ['order-accepted'], shipped = ['order-shipped'], \
+                 reduced = ['order-reduced'],"
+            }
+        };
         let grace_ms = rng.choice([200, 1_000]).unwrap();
         let (partitions, fallback) = (rng.u8(1..=3), rng.choice(["300ms", "2s", "never"]).unwrap());
         let settings = format!(
-            "topics.partitions = {partitions}
-             holds = {{ grace = '{grace_ms}ms', dead_letter_grace = '1500ms', recovery_grace = '2s' }}
+            "topics = {{ {more_topics} partitions = {partitions} }}
+             shipping.tracked = {is_tracked}
+             holds = {{ duration = '2s', grace = '{grace_ms}ms', dead_letter_grace = '1500ms', recovery_grace = '2s' }}
              fallback = {{ after = '{fallback}', return_after = '1s' }}
              reconcile.every = '3s'"
         );
@@ -83,7 +103,14 @@ impl Shop {
         tables.read_at = ends.keys().map(|partition| (partition.clone(), now)).collect();
         (tables.checkpoints.start, tables.checkpoints.next) = (ends.clone(), ends);
         drop(state);
-        Self { world, settings, skew_ms, operator: ().into(), staff: Staff { wanted, ..Staff::default() }.into() }
+        Self {
+            world,
+            events,
+            settings,
+            skew_ms,
+            operator: ().into(),
+            staff: Staff { wanted, ..Staff::default() }.into(),
+        }
     }
 
     pub fn staff(&self) -> MutexGuard<'_, Staff> {
@@ -97,13 +124,16 @@ impl Shop {
         let (seed, rate, burst_ms) = self.world.random(|rng| (rng.u64(..), rng.usize(20..most), rng.u64(5..150)));
         self.world.note(format_args!("{rate} events a second, in bursts of up to {burst_ms} ms"));
         let topics = &self.settings.topics;
-        let topics = ["order-created", "order-paid", "order-cancelled", &topics.stock];
-        let (mut load, started, mut sent) = (Load::new(seed, rate), Instant::now(), 0);
+        let typed = ["order-amended", "order-accepted", "order-shipped", "order-reduced"];
+        let more = if topics.inputs().any(|topic| topic == "order-mixed") { ["order-mixed"; 4] } else { typed };
+        let topics = [["order-created", "order-paid", "order-cancelled", &topics.stock], more].concat();
+        let (mut load, started, mut sent) = (Load::new(seed, rate, self.events), Instant::now(), 0);
         loop {
             sleep(self.world.millis(1..burst_ms)).await;
             let due = started.elapsed().as_millis() as usize * rate / 1000;
             let world = &mut *self.world.lock();
-            for event in load.by_ref().take(due - std::mem::replace(&mut sent, due)) {
+            for _ in std::mem::replace(&mut sent, due)..due {
+                let event = load.next(world.now().0);
                 let (topic, partition) =
                     (topics[event.topic as usize].into(), i32::from(event.lane) % world.kafka.partitions);
                 let source = Source { topic, partition, offset: 0, timestamp: None };

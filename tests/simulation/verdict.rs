@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    checker::{DeadLetter, History, Input, Source, Tables},
+    checker::{self, DeadLetter, History, Input, Source, Tables},
     servers,
     shop::Shop,
 };
@@ -57,8 +57,8 @@ pub fn is_all_published(shop: &Shop) -> bool {
     seqs.len() == world.mysql.tables.entries.len()
 }
 
-/// The history, if it keeps every promise. If not, the error lists the records of any order that it names.
-pub fn check(shop: &Shop) -> Result<History> {
+/// The history and its ledger, if it keeps every promise. If not, the error lists the records of any order named.
+pub fn check(shop: &Shop) -> Result<(History, Vec<checker::Entry>)> {
     let (world, staff, holds) = (shop.world.lock(), shop.staff(), &shop.settings.holds);
     let (topics, tables) = (&shop.settings.topics, &world.mysql.tables);
     if let Some(id) = staff.changes_made.iter().find(|id| !tables.changes.contains_key(*id)) {
@@ -69,15 +69,20 @@ pub fn check(shop: &Shop) -> Result<History> {
         results: world.kafka.records(&topics.results).map(text).collect(),
         dead_letters: world.kafka.records(&topics.dead_letters).map(dead_letter).collect(),
         tables: views(tables),
+        is_tracked: shop.settings.shipping.tracked,
+        hold_ms: holds.duration.as_millis() as i64,
         grace_ms: holds.grace.as_millis() as i64,
         dead_letter_grace_ms: holds.dead_letter_grace.as_millis() as i64,
         skew_ms: shop.skew_ms,
         outages: staff.outages.clone(),
         pauses: staff.pauses.clone(),
     };
-    let Err(broken) = history.check() else { return Ok(history) };
-    let cause = format!("{broken:#}");
-    let orders = cause.split([' ', ',', '"']).filter(|word| word.starts_with("order-")).map(|id| format!("\"{id}\""));
+    let cause = match history.check() {
+        Ok(ledger) => return Ok((history, ledger)),
+        Err(broken) => format!("{broken:#}"),
+    };
+    let orders =
+        cause.split([' ', ',', ':', '"']).filter(|word| word.starts_with("order-")).map(|id| format!("\"{id}\""));
     let (orders, mut records) =
         (Vec::from_iter(orders), Vec::from_iter(topics.all().flat_map(|it| world.kafka.records(it))));
     records.retain(|record| orders.iter().any(|order| text(record).contains(order)));
@@ -113,13 +118,14 @@ fn views(tables: &servers::Tables) -> Tables {
     let levels = tables.levels.iter().map(|(item, stock)| {
         let level = stock.level;
         format!(
-            "{}|{}|{}|{}|{}|{}",
+            "{}|{}|{}|{}|{}|{}|{}",
             item.sku,
             item.location,
             level.on_hand,
             level.reserved,
             stock.sold,
-            level.available()
+            level.available(),
+            level.unshipped
         )
     });
     Tables {
@@ -144,9 +150,11 @@ fn ledger_row(entry: &Entry) -> String {
 }
 
 fn movement_rows(entry: &Entry) -> impl Iterator<Item = String> {
-    let movements =
-        entry.decision.movements().map(|it| (it.item, [it.on_hand_delta, it.reserved_delta, it.sold_delta]));
-    movements.filter(|(_, deltas)| *deltas != [0; 3]).map(|(item, [on_hand, reserved, sold])| {
-        format!("{}|{}|{}|{on_hand}|{reserved}|{sold}", entry.seq, item.sku, item.location)
+    let movements = entry
+        .decision
+        .movements()
+        .map(|it| (it.item, [it.on_hand_delta, it.reserved_delta, it.sold_delta, it.unshipped_delta]));
+    movements.filter(|(_, deltas)| *deltas != [0; 4]).map(|(item, [on_hand, reserved, sold, unshipped])| {
+        format!("{}|{}|{}|{on_hand}|{reserved}|{sold}|{unshipped}", entry.seq, item.sku, item.location)
     })
 }

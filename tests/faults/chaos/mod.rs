@@ -8,6 +8,7 @@ mod rig;
 
 use fastrand::Rng;
 
+use crate::checker::{KINDS, kinds};
 use crate::fallback::wait_for_mode;
 use crate::sale::Sale;
 use crate::servers::heavy_turn;
@@ -61,9 +62,9 @@ impl Storm {
 
         let books = sale.finish(&rig.pool, rig.workers.drain(..));
         report::print(self.seed, &books, &spans);
-        let kinds = report::kinds(&books);
-        for kind in "reserved rejected confirmed expired released refund_due awaiting_order recorded".split(' ') {
-            assert!(kinds.contains_key(format!("stock.{kind}").as_str()), "the load never led to stock.{kind}");
+        let kinds = kinds(&books.ledger);
+        for kind in KINDS {
+            assert!(kinds.contains_key(kind), "the load never led to {kind}");
         }
     }
 }

@@ -1,19 +1,10 @@
 //! The figures of a run that passed.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::fault::{FAULTS, Fault};
+use crate::checker::kinds;
 use crate::sale::Books;
-
-/// The number of entries of each type.
-pub fn kinds(books: &Books) -> BTreeMap<&str, usize> {
-    let mut kinds = BTreeMap::new();
-    for entry in &books.ledger {
-        *kinds.entry(entry.decision.kind.as_str()).or_default() += 1;
-    }
-    kinds
-}
 
 /// A span runs from the start of a fault until every partition gives results again.
 pub fn print(seed: u64, books: &Books, spans: &[(&Fault, Range<i64>)]) {
@@ -31,8 +22,8 @@ pub fn print(seed: u64, books: &Books, spans: &[(&Fault, Range<i64>)]) {
     ] {
         println!("| {what} | {count} |");
     }
-    for (kind, count) in kinds(books) {
-        println!("| of these, `{kind}` | {count} |");
+    for (kind, count) in kinds(ledger) {
+        println!("| of these, {kind} | {count} |");
     }
 
     println!(

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::event::{Item, Request};
+use super::event::{Item, Operation, Request};
 
 #[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Source {
@@ -49,6 +49,11 @@ pub struct Decision {
     pub metadata: Option<Value>,
     pub payment_id: Option<String>,
     pub payment: Option<Value>,
+    pub revision: Option<i64>,
+    pub operation: Option<Operation>,
+    pub excess: Option<Vec<Excess>>,
+    pub upstream_reason: Option<String>,
+    pub has_items: Option<bool>,
 
     pub change_id: Option<String>,
     pub sku: Option<String>,
@@ -68,8 +73,10 @@ impl Decision {
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    Noted,
     AwaitingOrder,
     Reserved,
+    Accepted,
     Rejected,
     Expired,
     Released,
@@ -80,8 +87,10 @@ pub enum Status {
 impl Status {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Noted => "noted",
             Self::AwaitingOrder => "awaiting_order",
             Self::Reserved => "reserved",
+            Self::Accepted => "accepted",
             Self::Rejected => "rejected",
             Self::Expired => "expired",
             Self::Released => "released",
@@ -98,6 +107,9 @@ pub struct Movement {
     pub quantity: i64,
     pub reserved_delta: i64,
     pub sold_delta: i64,
+    pub unshipped_delta: i64,
+    pub open: i64,
+    pub gone: i64,
 }
 
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
@@ -106,13 +118,22 @@ pub struct Shortage {
     pub item: Item,
     pub requested: i64,
     pub available: i64,
+    pub unknown: Option<String>,
+}
+
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
+pub struct Excess {
+    pub sku: String,
+    pub location: Option<String>,
+    pub quantity: i64,
+    pub kind: String,
 }
 
 fn millis<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
     optional_millis(deserializer)?.ok_or_else(|| serde::de::Error::custom("a time is null"))
 }
 
-fn optional_millis<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+pub fn optional_millis<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
     let time = Option::<String>::deserialize(deserializer)?.map(|text| text.parse::<jiff::Timestamp>());
     Ok(time.transpose().map_err(serde::de::Error::custom)?.map(|time| time.as_millisecond()))
 }

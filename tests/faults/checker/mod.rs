@@ -1,13 +1,14 @@
 //! Judges a finished run by what users can see: the input, the results, the dead letters and the public tables.
 //!
 //! The results must be what the contract's rules give when the input is decided one event at a time, in `seq` order.
-//! Those rules never hold or sell a unit twice, so a history that passes has no oversell.
 
 mod deliveries;
 mod entry;
 mod event;
+mod kinds;
 mod model;
 mod outage;
+mod oversell;
 mod replay;
 mod tables;
 mod tests;
@@ -15,6 +16,7 @@ mod tests;
 use std::ops::Range;
 
 pub use entry::{Entry, Source};
+pub use kinds::{KINDS, kinds};
 pub use tables::Tables;
 
 /// Holds that the timer had already chosen may still end this long into a pause.
@@ -43,6 +45,9 @@ pub struct History {
     pub results: Vec<String>,
     pub dead_letters: Vec<DeadLetter>,
     pub tables: Tables,
+    /// The settings `shipping.tracked`, `holds.duration`, `holds.grace` and `holds.dead_letter_grace`.
+    pub is_tracked: bool,
+    pub hold_ms: i64,
     pub grace_ms: i64,
     pub dead_letter_grace_ms: i64,
     /// How far the servers' clocks may be from each other, and from the sender's.
@@ -56,6 +61,7 @@ impl History {
     /// The ledger, or the first broken promise.
     pub fn check(&self) -> anyhow::Result<Vec<Entry>> {
         let ledger = deliveries::ledger(&self.results)?;
+        oversell::check(&ledger)?;
         let model = replay::replay(self, &ledger)?;
         outage::check(self, &ledger)?;
         self.tables.agree_with(&ledger, &model)?;

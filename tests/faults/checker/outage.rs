@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
-use super::entry::{Entry, Shortage, Source, Status};
-use super::event::Event;
+use super::entry::{Entry, Shortage, Source};
+use super::event::{Event, order_kept_by};
 use super::{History, Input, UNDER_WAY_MS};
 
 /// A live record is decided at once, so it may overtake one that reached Kafka this much earlier.
@@ -24,9 +23,9 @@ struct Hold<'a> {
 struct Judge<'a> {
     history: &'a History,
     inputs: HashMap<&'a Source, &'a Input>,
-    /// Every order that any payment names, valid or not.
+    /// Every order that any payment, amendment or acceptance names, valid or not.
     payers: HashSet<String>,
-    /// When Kafka first acknowledged an order's invalid payment.
+    /// When Kafka first acknowledged an invalid one for the order.
     garbled_at: HashMap<String, i64>,
     holds: BTreeMap<&'a str, Hold<'a>>,
     /// Of the records decided so far, the one with the latest timestamp.
@@ -42,11 +41,10 @@ impl<'a> Judge<'a> {
     fn new(history: &'a History) -> Self {
         let (mut payers, mut garbled_at) = (HashSet::new(), HashMap::new());
         for input in &history.inputs {
-            let event: Value = serde_json::from_str(&input.value).unwrap_or_default();
-            let Some(order) = event["order_id"].as_str().filter(|_| event["type"] == "order.paid") else { continue };
-            payers.insert(order.to_owned());
+            let Some(order) = order_kept_by(&input.value) else { continue };
+            payers.insert(order.clone());
             if let (Some(at), Err(_)) = (input.acknowledged_at, Event::parse(&input.value)) {
-                garbled_at.entry(order.to_owned()).and_modify(|first| *first = at.min(*first)).or_insert(at);
+                garbled_at.entry(order).and_modify(|first| *first = at.min(*first)).or_insert(at);
             }
         }
         let inputs = history.inputs.iter().map(|input| (&input.source, input)).collect();
@@ -60,11 +58,13 @@ impl<'a> Judge<'a> {
             self.check_refusal(input, entry)?;
         }
         let Some(order) = entry.decision.order_id.as_deref() else { return Ok(()) };
-        if let (Some(ended), None) = (self.holds.remove(order), input) {
-            self.check_expiry(order, &ended, entry.decided_at)?;
+        let earlier = self.holds.remove(order);
+        if let (Some(ended), None) = (&earlier, input) {
+            self.check_expiry(order, ended, entry.decided_at)?;
         }
         if let (Some(deadline), Some(input)) = (entry.expires_at, input) {
-            let lapses_at = self.waited_out_at(input).unwrap_or(deadline).min(deadline);
+            let kept = earlier.filter(|hold| hold.deadline == deadline).map(|hold| hold.lapses_at);
+            let lapses_at = kept.or_else(|| self.waited_out_at(input)).unwrap_or(deadline).min(deadline);
             self.holds.insert(order, Hold { entry, deadline, lapses_at });
         }
         Ok(())
@@ -81,8 +81,8 @@ impl<'a> Judge<'a> {
 
     /// When the hold of an order that came in an outage would end, counted from its record, if that is in the outage.
     fn waited_out_at(&self, input: &Input) -> Option<i64> {
-        let Ok(Event::Created(created)) = Event::parse(&input.value) else { return None };
-        let deadline = input.acknowledged_at? + created.hold_seconds? * 1000;
+        let Ok(Event::Created(cart)) = Event::parse(&input.value) else { return None };
+        let deadline = input.acknowledged_at? + cart.hold_seconds? * 1000;
         (deadline + self.longest_grace() < self.outage_of(input)?.end).then_some(deadline)
     }
 
@@ -100,13 +100,19 @@ impl<'a> Judge<'a> {
 
     fn check_refusal(&self, input: &Input, entry: &Entry) -> Result<()> {
         let (decision, outage) = (&entry.decision, self.outage_of(input));
-        let lacks_available = !decision.shortages.is_empty() && decision.previous_status != Some(Status::Reserved);
+        // A line that does not grow lacks `on_hand`, which no expiry gives back.
+        let own = decision.order_id.as_deref().and_then(|order| self.holds.get(order));
+        let grows = |Shortage { item, requested, .. }: &Shortage| {
+            let mut lines = own.iter().flat_map(|hold| &hold.entry.decision.items);
+            lines.all(|line| line.item != *item || line.open + line.gone < *requested)
+        };
+        let lacks_available = !decision.shortages.is_empty() && decision.shortages.iter().all(grows);
         let Some(outage) = outage.filter(|_| lacks_available) else { return Ok(()) };
         let unpaid = self.holds.iter().filter(|(order, _)| !self.payers.contains(**order));
         let lapsed = Vec::from_iter(unpaid.filter(|(_, hold)| hold.lapses_at + self.longest_grace() < outage.end));
         let lapsed_would_cover = |shortage: &Shortage| {
             let lines = lapsed.iter().flat_map(|(_, hold)| &hold.entry.decision.items);
-            let units = lines.filter(|line| line.item == shortage.item).map(|line| line.quantity);
+            let units = lines.filter(|line| line.item == shortage.item).map(|line| line.open);
             shortage.available + units.sum::<i64>() >= shortage.requested
         };
         ensure!(

@@ -18,8 +18,9 @@ pub struct Tables {
 impl Tables {
     pub fn agree_with(&self, ledger: &[Entry], model: &Model) -> Result<()> {
         let orders = model.orders.iter().filter_map(|(id, order)| Some((id, order.status?.name(), order.version)));
-        let levels = model.levels.iter().map(|(Item { sku, location }, level)| {
-            format!("{sku}|{location}|{}|{}|{}|{}", level.on_hand, level.reserved, level.sold, level.available())
+        let levels = model.stock.levels.iter().map(|(Item { sku, location }, level)| {
+            let (on_hand, reserved, sold, unshipped) = (level.on_hand, level.reserved, level.sold, level.unshipped);
+            format!("{sku}|{location}|{on_hand}|{reserved}|{sold}|{}|{unshipped}", level.available())
         });
         same("stock_ledger", &self.ledger, ledger.iter().map(ledger_row))?;
         same("stock_movements", &self.movements, ledger.iter().flat_map(movement_rows))?;
@@ -40,11 +41,15 @@ fn ledger_row(Entry { seq, id, source, decision, .. }: &Entry) -> String {
 
 fn movement_rows(Entry { seq, decision, .. }: &Entry) -> impl Iterator<Item = String> {
     let lines = decision.items.iter();
-    let lines = lines.map(|line| (line.item.clone(), [-line.sold_delta, line.reserved_delta, line.sold_delta]));
-    let change = decision.item().zip(decision.on_hand_delta.map(|delta| [delta, 0, 0]));
-    lines.chain(change).filter(|(_, deltas)| *deltas != [0; 3]).map(move |(item, [on_hand, reserved, sold])| {
-        format!("{seq}|{}|{}|{on_hand}|{reserved}|{sold}", item.sku, item.location)
-    })
+    let lines = lines.map(|line| {
+        (line.item.clone(), [-line.sold_delta, line.reserved_delta, line.sold_delta, line.unshipped_delta])
+    });
+    let change = decision.item().zip(decision.on_hand_delta.map(|delta| [delta, 0, 0, 0]));
+    lines.chain(change).filter(|(_, deltas)| *deltas != [0; 4]).map(
+        move |(item, [on_hand, reserved, sold, unshipped])| {
+            format!("{seq}|{}|{}|{on_hand}|{reserved}|{sold}|{unshipped}", item.sku, item.location)
+        },
+    )
 }
 
 fn same(table: &str, rows: &[String], due: impl Iterator<Item = String>) -> Result<()> {

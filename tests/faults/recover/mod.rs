@@ -198,7 +198,7 @@ fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
 
     // The input is read again and the results are sent again, which the checker compares byte for byte.
     pool.drain();
-    assert_eq!(History::of(&pool).assert_valid().len(), entries);
+    assert_eq!(Sale::history(&pool).assert_valid().len(), entries);
     assert_eq!(statuses(), before);
     assert_eq!(pool.ok(&["recover", "--execute", "--json"]).json()["executed"], false);
 }

@@ -5,10 +5,10 @@ use crate::support::kafka::Record;
 use crate::support::pool::Pool;
 
 impl History {
-    /// The pool must be at rest.
+    /// The pool must be at rest, and have the default settings.
     pub fn of(pool: &Pool) -> Self {
         let topics = &pool.topics;
-        let input_topics = [&topics.created, &topics.paid, &topics.cancelled, &topics.stock];
+        let input_topics = [&topics.created, &topics.paid, &topics.cancelled, &topics.mixed, &topics.stock];
         let inputs = input_topics.into_iter().flat_map(|topic| records(pool, topic, input)).collect();
         let rows = |columns: &str, table: &str, filter: &str| {
             let rows = pool.select(&format!("CONVERT(CONCAT_WS('|', {columns}), CHAR) line"), table, filter);
@@ -16,8 +16,8 @@ impl History {
         };
         let ledger =
             "seq, id, type, order_id, change_id, status, reason, source_topic, source_partition, source_offset";
-        let movements = "seq, sku, location, on_hand_delta, reserved_delta, sold_delta";
-        let moved = "AND (on_hand_delta <> 0 OR reserved_delta <> 0 OR sold_delta <> 0)";
+        let movements = "seq, sku, location, on_hand_delta, reserved_delta, sold_delta, unshipped_delta";
+        let moved = "AND (on_hand_delta <> 0 OR reserved_delta <> 0 OR sold_delta <> 0 OR unshipped_delta <> 0)";
         Self {
             inputs,
             results: records(pool, &topics.results, |record| record.text().to_owned()),
@@ -26,8 +26,9 @@ impl History {
                 ledger: rows(ledger, "stock_ledger", ""),
                 movements: rows(movements, "stock_movements", moved),
                 orders: rows("order_id, status, version", "stock_orders", ""),
-                levels: rows("sku, location, on_hand, reserved, sold, available", "stock_levels", ""),
+                levels: rows("sku, location, on_hand, reserved, sold, available, unshipped", "stock_levels", ""),
             },
+            hold_ms: 15 * 60_000,
             ..Self::default()
         }
     }

@@ -14,9 +14,10 @@ use crate::checker::{Entry, History};
 use crate::support::pool::Pool;
 use crate::support::process::Worker;
 use crate::support::{now, wait_until};
-use load::Load;
+use load::{Events, Load};
 use traffic::Task;
 
+const HOLD_MS: i64 = 2_000;
 const GRACE_MS: i64 = 200;
 const DEAD_LETTER_GRACE_MS: i64 = 1_500;
 const PARTITIONS: u16 = 3;
@@ -37,11 +38,19 @@ pub struct Books {
 impl Sale {
     /// Initialises a pool with the settings that a sale needs.
     pub fn prepare(pool: Pool) -> Pool {
-        pool.with("holds.grace", &format!("{GRACE_MS}ms"))
+        pool.with("shipping.tracked", "true")
+            .with("holds.duration", &format!("{HOLD_MS}ms"))
+            .with("holds.grace", &format!("{GRACE_MS}ms"))
             .with("holds.dead_letter_grace", &format!("{DEAD_LETTER_GRACE_MS}ms"))
             .with("holds.recovery_grace", "2s")
             .with("topics.partitions", &PARTITIONS.to_string())
             .init()
+    }
+
+    /// The history of a pool that was prepared so, and is at rest.
+    pub fn history(pool: &Pool) -> History {
+        let (hold_ms, grace_ms, dead_letter_grace_ms) = (HOLD_MS, GRACE_MS, DEAD_LETTER_GRACE_MS);
+        History { is_tracked: true, hold_ms, grace_ms, dead_letter_grace_ms, ..History::of(pool) }
     }
 
     /// A light sale that is under way.
@@ -54,7 +63,7 @@ impl Sale {
     pub fn with_load(pool: &Pool, seed: u64, events_per_second: usize) -> Self {
         let timeline = Arc::default();
         let settlement = traffic::watch_results(pool, Arc::clone(&timeline));
-        let upstream = traffic::send(pool, Load::new(seed, events_per_second), Arc::clone(&timeline));
+        let upstream = traffic::send(pool, Load::new(seed, events_per_second, Events::All), Arc::clone(&timeline));
         let sale = Self { timeline, upstream, settlement };
         sale.wait_until_flowing();
         sale
@@ -67,7 +76,7 @@ impl Sale {
     /// Waits until every input partition has given a result for an event sent from now on.
     #[track_caller]
     pub fn wait_until_flowing(&self) {
-        let (since, all) = (now(), load::TOPICS * usize::from(PARTITIONS));
+        let (since, all) = (now(), traffic::TOPICS * usize::from(PARTITIONS));
         wait_until("results from every partition", || self.timeline().partitions_flowing(since) == all);
     }
 
@@ -103,13 +112,8 @@ impl Sale {
         );
 
         let timeline = std::mem::take(&mut *self.timeline.lock().unwrap());
-        let mut history = History {
-            grace_ms: GRACE_MS,
-            dead_letter_grace_ms: DEAD_LETTER_GRACE_MS,
-            outages: timeline.outages.clone(),
-            pauses: timeline.pauses.clone(),
-            ..History::of(pool)
-        };
+        let mut history =
+            History { outages: timeline.outages.clone(), pauses: timeline.pauses.clone(), ..Self::history(pool) };
         assert_eq!(history.inputs.len(), timeline.sent, "Kafka keeps exactly what was sent");
         for input in &mut history.inputs {
             input.acknowledged_at = timeline.acknowledged_at(&input.source);

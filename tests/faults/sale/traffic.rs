@@ -10,12 +10,14 @@ use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, T
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use serde::Deserialize;
 
-use super::load::{Load, TOPICS};
+use super::load::{Load, Topic};
 use super::{PARTITIONS, Timeline};
 use crate::checker::Source;
 use crate::support::pool::Pool;
 use crate::support::{PATIENCE, now};
 
+/// How many `send` uses.
+pub const TOPICS: usize = 5;
 const FAR_BEHIND_MS: i64 = 10_000;
 
 /// A thread that is told to end when this is dropped.
@@ -60,19 +62,28 @@ impl ProducerContext for Acknowledgements {
     }
 }
 
-pub fn send(pool: &Pool, load: Load, timeline: Arc<Mutex<Timeline>>) -> Task {
+pub fn send(pool: &Pool, mut load: Load, timeline: Arc<Mutex<Timeline>>) -> Task {
     let topics = &pool.topics;
-    let topics: [_; TOPICS] = [&topics.created, &topics.paid, &topics.cancelled, &topics.stock].map(String::clone);
+    let topics: [_; TOPICS] = [&topics.created, &topics.paid, &topics.cancelled, &topics.stock, &topics.mixed];
+    let [created, paid, cancelled, stock, mixed] = topics.map(String::clone);
     let mut config = pool.kafka.producer_config();
     config.set("queue.buffering.max.messages", "0");
     let producer: ThreadedProducer<_> = config.create_with_context(Acknowledgements(Arc::clone(&timeline))).unwrap();
     Task::spawn(move |wanted| {
         let (mut due, interval) = (Instant::now(), Duration::from_secs(1) / load.rate as u32);
-        for event in load.take_while(|_| wanted()) {
+        while wanted() {
             // On a machine too slow for the rate, a backlog would grow until the test ran out of patience.
             due += if timeline.lock().unwrap().latest_wait() > FAR_BEHIND_MS { interval * 10 } else { interval };
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            let record = BaseRecord::<(), _, _>::with_opaque_to(&topics[event.topic as usize], Box::new(now()));
+            let event = load.next(now());
+            let topic = match event.topic {
+                Topic::Created => &created,
+                Topic::Paid => &paid,
+                Topic::Cancelled => &cancelled,
+                Topic::Stock => &stock,
+                Topic::Amended | Topic::Accepted | Topic::Shipped | Topic::Reduced => &mixed,
+            };
+            let record = BaseRecord::<(), _, _>::with_opaque_to(topic, Box::new(now()));
             let record = record.partition((event.lane % PARTITIONS).into()).payload(&event.value);
             producer.send(record).map_err(|(error, _)| error).unwrap();
             timeline.lock().unwrap().sent += 1;

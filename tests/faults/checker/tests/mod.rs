@@ -1,11 +1,15 @@
 //! The checker accepts a small history written out in full, and rejects each way of doctoring it.
 
+mod life;
+
 use serde_json::{Value, json};
 
 use super::{DeadLetter, History, Input, Source, Tables};
 
 const DEADLINE_MS: i64 = 2_000;
 const GRACE_MS: i64 = 500;
+
+type Doctor = fn(&mut History);
 
 fn source(offset: i64) -> Source {
     Source { topic: "in".to_owned(), partition: 0, offset }
@@ -15,16 +19,34 @@ fn created(order: &str, quantity: i64) -> Value {
     json!({"type": "order.created", "order_id": order, "items": [{"sku": "TEA", "quantity": quantity}]})
 }
 
+fn with_order_defaults(mut result: Value) -> Value {
+    for (name, value) in [("revision", json!(0)), ("excess", json!([])), ("has_items", json!(true))] {
+        result.as_object_mut().unwrap().entry(name).or_insert(value);
+    }
+    result
+}
+
+#[track_caller]
+fn assert_rejects(honest: fn() -> History, cases: &[(&str, Doctor)]) {
+    for (complaint, doctor) in cases {
+        let mut history = honest();
+        doctor(&mut history);
+        let verdict = format!("{:#}", history.check().expect_err(complaint));
+        assert!(verdict.contains(complaint), "wanted {complaint:?}, got {verdict:?}");
+    }
+}
+
 fn result(seq: u64, offset: Option<i64>, mut fields: Value) -> String {
     fields["id"] = json!(format!("r{seq}"));
     fields["seq"] = json!(seq);
     fields["decided_at"] = json!(if seq < 4 { "1970-01-01T00:00:01Z" } else { "1970-01-01T00:00:03Z" });
     fields["source"] = json!(offset.map(|offset| json!({"topic": "in", "partition": 0, "offset": offset})));
-    fields.to_string()
+    if fields["order_id"].is_null() { fields } else { with_order_defaults(fields) }.to_string()
 }
 
 fn tea(reserved_delta: i64, sold_delta: i64) -> Value {
-    json!([{"sku": "TEA", "quantity": 1, "reserved_delta": reserved_delta, "sold_delta": sold_delta}])
+    json!([{"sku": "TEA", "quantity": 1, "reserved_delta": reserved_delta, "sold_delta": sold_delta,
+        "unshipped_delta": 0, "open": 1, "gone": 0}])
 }
 
 fn hold(seq: u64, offset: i64, order: &str) -> String {
@@ -80,14 +102,15 @@ fn honest() -> History {
                 "5|r5|stock.confirmed|A|confirmed|in|0|5",
             ]),
             movements: rows(&[
-                "1|TEA|default|1|0|0",
-                "2|TEA|default|0|1|0",
-                "4|TEA|default|0|-1|0",
-                "5|TEA|default|-1|0|1",
+                "1|TEA|default|1|0|0|0",
+                "2|TEA|default|0|1|0|0",
+                "4|TEA|default|0|-1|0|0",
+                "5|TEA|default|-1|0|1|0",
             ]),
             orders: rows(&["A|confirmed|3", "B|rejected|1"]),
-            levels: rows(&["TEA|default|0|0|1|0"]),
+            levels: rows(&["TEA|default|0|0|1|0|0"]),
         },
+        hold_ms: 1_000,
         grace_ms: GRACE_MS,
         ..History::default()
     }
@@ -100,9 +123,11 @@ fn accepts_an_honest_history() {
 
 #[test]
 fn rejects_doctored_histories() {
-    type Doctor = fn(&mut History);
-    let cases: [(&str, Doctor); 21] = [
-        (r#"type is "stock.reserved", not "stock.rejected""#, |h| h.results[2] = hold(3, 4, "B")),
+    let cases: [(&str, Doctor); 22] = [
+        ("oversold at seq 3", |h| h.results[2] = hold(3, 4, "B")),
+        (r#"type is "stock.expired", not "stock.rejected""#, |h| {
+            h.results[2] = h.results[2].replace("stock.rejected", "stock.expired");
+        }),
         ("lost or overtaken event: in/0@5", |h| drop(h.results.remove(4))),
         ("lost or overtaken event: in/0@2", |h| h.inputs[2].value = created("C", 1).to_string()),
         ("in/0@3 has no dead letter", |h| h.dead_letters.clear()),
@@ -112,8 +137,8 @@ fn rejects_doctored_histories() {
         ("id r2 has two meanings", |h| h.results[5].push(' ')),
         ("seq 2 was taken back", |h| h.results.push(hold(2, 1, "C").replace("r2", "other"))),
         ("out of version order", |h| h.results.swap(3, 4)),
-        ("in/0@1 was decided twice", |h| h.results.push(hold(6, 1, "C"))),
-        ("which paid in time", |h| h.inputs[5].acknowledged_at = Some(DEADLINE_MS + GRACE_MS)),
+        ("in/0@1 was decided twice", |h| h.results.push(hold(6, 1, "C").replace("delta\":1", "delta\":0"))),
+        ("which was paid, amended or accepted in time", |h| h.inputs[5].acknowledged_at = Some(DEADLINE_MS + GRACE_MS)),
         ("in/0@1 overtook in/0@4", |h| h.inputs[1].timestamp = 4_000),
         ("in/0@1 overtook in/0@4", |h| {
             h.inputs[1].timestamp = 1;
@@ -139,12 +164,7 @@ fn rejects_doctored_histories() {
         ("stock_ledger disagrees", |h| h.tables.ledger.push("6|r6|stock.released|B".to_owned())),
         ("stock_movements disagrees", |h| drop(h.tables.movements.pop())),
         ("stock_orders disagrees", |h| h.tables.orders[0] = "A|expired|2".to_owned()),
-        ("stock_levels disagrees", |h| h.tables.levels[0] = "TEA|default|1|0|1|1".to_owned()),
+        ("stock_levels disagrees", |h| h.tables.levels[0] = "TEA|default|1|0|1|1|0".to_owned()),
     ];
-    for (complaint, doctor) in cases {
-        let mut history = honest();
-        doctor(&mut history);
-        let verdict = format!("{:#}", history.check().expect_err(complaint));
-        assert!(verdict.contains(complaint), "wanted {complaint:?}, got {verdict:?}");
-    }
+    assert_rejects(honest, &cases);
 }

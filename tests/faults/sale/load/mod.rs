@@ -1,5 +1,7 @@
 //! A seeded, endless stream of events with repeats, disorder, conflicts and rubbish, over stock that keeps running out.
 
+mod life;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
@@ -9,7 +11,15 @@ const SKUS: u32 = 40;
 /// Half of all lines ask for one of the first few SKUs.
 const HOT_SKUS: u32 = 3;
 pub const HOT_SKU: &str = "SKU-0";
-pub const TOPICS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Events {
+    /// Only `created`, `paid` and `cancelled`, with sets and adjustments.
+    #[allow(dead_code, reason = "only the simulation sends these alone")]
+    Checkout,
+    /// Also the rest of an order's life, and counts.
+    All,
+}
 
 #[derive(Clone, Copy)]
 pub enum Topic {
@@ -17,6 +27,10 @@ pub enum Topic {
     Paid,
     Cancelled,
     Stock,
+    Amended,
+    Accepted,
+    Shipped,
+    Reduced,
 }
 
 pub struct Record {
@@ -28,6 +42,7 @@ pub struct Record {
 
 pub struct Load {
     rng: Rng,
+    events: Events,
     /// Records per second, by which delays are turned into places in the stream.
     pub rate: usize,
     position: usize,
@@ -36,8 +51,8 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn new(seed: u64, rate: usize) -> Self {
-        Self { rng: Rng::with_seed(seed), rate, position: 0, next_id: 0, due: BTreeMap::new() }
+    pub fn new(seed: u64, rate: usize, events: Events) -> Self {
+        Self { rng: Rng::with_seed(seed), events, rate, position: 0, next_id: 0, due: BTreeMap::new() }
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -138,18 +153,15 @@ impl Load {
             _ => self.schedule(Topic::Cancelled, 0, format!("{{\"order_id\": \"{order}")),
         }
     }
-}
 
-impl Iterator for Load {
-    type Item = Record;
-
-    fn next(&mut self) -> Option<Record> {
+    /// `now`, in Unix milliseconds, dates the counts.
+    pub fn next(&mut self, now: i64) -> Record {
         loop {
             if let Some(mut first) = self.due.first_entry().filter(|first| *first.key() <= self.position) {
                 match first.get_mut().pop() {
                     Some(record) => {
                         self.position += 1;
-                        return Some(record);
+                        return record;
                     }
                     None => drop(first.remove()),
                 }
@@ -157,6 +169,10 @@ impl Iterator for Load {
             }
             self.next_id += 1;
             let order = format!("order-{}", self.next_id);
+            if self.events == Events::All && self.chance(35) {
+                self.add_from_life(&order, now);
+                continue;
+            }
             match self.rng.u8(..100) {
                 0..2 => self.add_rubbish(&order),
                 2..12 => self.add_stock_change(),
