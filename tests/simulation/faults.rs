@@ -106,7 +106,7 @@ impl Fault {
             Self::WrongLevelInRedis => {
                 world.note(format_args!("FAULT Redis has a million of {HOT_SKU}"));
                 let (field, level) =
-                    (format!("i{HOT_SKU}\x1fdefault"), [1_000_000, 1_000].map(i64::to_le_bytes).concat());
+                    (format!("i{HOT_SKU}\x1fdefault"), [1_000_000, 1_000, 0, 0].map(i64::to_le_bytes).concat());
                 let mut world = world.lock();
                 let levels = world.redis[0].hashes.values_mut().filter_map(|fields| fields.get_mut(field.as_bytes()));
                 return Ok(levels.map(|value| *value = level.as_slice().into()).count() > 0);

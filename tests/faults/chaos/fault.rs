@@ -140,8 +140,8 @@ fn split_redis(rig: &mut Rig, _: &Sale) {
 }
 
 fn write_wrong_level(rig: &mut Rig, _: &Sale) {
-    let (on_hand, reserved) = (1_000_000, 1_000);
-    let level = [on_hand, reserved].map(i64::to_le_bytes).concat();
+    let (on_hand, reserved, unshipped, shelf_seq) = (1_000_000, 1_000, 0, 0);
+    let level = [on_hand, reserved, unshipped, shelf_seq].map(i64::to_le_bytes).concat();
     let key = wait_for("the pool's key", || rig.redis.pool_key());
     let () = rig.redis.connection().hset(key, format!("i{HOT_SKU}\x1fdefault"), level).unwrap();
 }
