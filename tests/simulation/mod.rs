@@ -23,7 +23,6 @@ mod world;
 
 use faults::Fault;
 use run::{Totals, run};
-use shop::FIRST_SEED_OF_ALL_EVENTS;
 use strum::VariantArray;
 
 /// As in the binary. It saves a fifth of the time.
@@ -40,14 +39,6 @@ fn a_fixed_set_of_seeds_keeps_every_promise() {
         totals.add(run(seed).unwrap_or_else(|failure| panic!("{failure}")));
     }
     assert_eq!(Vec::from_iter(totals.faults.into_keys()), Fault::VARIANTS, "some kind of fault never struck");
-}
-
-#[test]
-fn seeds_that_send_all_events_keep_every_promise() {
-    let mut totals = Totals::default();
-    for seed in FIRST_SEED_OF_ALL_EVENTS..FIRST_SEED_OF_ALL_EVENTS + 4 {
-        totals.add(run(seed).unwrap_or_else(|failure| panic!("{failure}")));
-    }
     for kind in checker::KINDS {
         assert!(totals.kinds.contains_key(kind), "the load never led to {kind}");
     }

@@ -27,8 +27,9 @@ use crate::{
     worker::Worker,
 };
 
-/// Lower seeds send only the events of a checkout.
-pub const FIRST_SEED_OF_ALL_EVENTS: u64 = 10_000;
+const MIXED_TOPIC: &str = "mixed = ['order-mixed'],";
+const TYPED_TOPICS: &str = "amended = ['order-amended'], accepted = ['order-accepted'], \
+     shipped = ['order-shipped'], reduced = ['order-reduced'],";
 
 pub struct Shop {
     pub world: World,
@@ -70,15 +71,11 @@ pub struct Running {
 impl Shop {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let events = if seed < FIRST_SEED_OF_ALL_EVENTS { Events::Checkout } else { Events::All };
-        let is_tracked = events == Events::All && seed % 4 != 3;
-        let more_topics = match events {
-            Events::Checkout => "",
-            Events::All if seed.is_multiple_of(3) => "mixed = ['order-mixed'],",
-            Events::All => {
-                "amended = ['order-amended'], accepted = ['order-accepted'], shipped = ['order-shipped'], \
-                 reduced = ['order-reduced'],"
-            }
+        let (events, is_tracked, more_topics) = match seed % 4 {
+            0 => (Events::Checkout, false, ""),
+            1 => (Events::All, true, TYPED_TOPICS),
+            2 => (Events::All, true, MIXED_TOPIC),
+            _ => (Events::All, false, TYPED_TOPICS),
         };
         let grace_ms = rng.choice([200, 1_000]).unwrap();
         let (partitions, fallback) = (rng.u8(1..=3), rng.choice(["300ms", "2s", "never"]).unwrap());
