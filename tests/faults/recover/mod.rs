@@ -186,7 +186,9 @@ fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     pool.wait_for_entries(pool.head() + 2100);
     let entries = sale.finish(&pool, [worker]).ledger.len();
     let statuses = || pool.database.rows("SELECT * FROM stockd_statuses ORDER BY block, status, due_ms");
-    let before = statuses();
+    // These have the records' timestamps too, which no view shows.
+    let facts = || pool.database.rows("SELECT SHA2(facts, 224) facts FROM stockd_entries ORDER BY seq");
+    let before = (statuses(), facts());
 
     mysql.restore(&backup);
     let restored_to = pool.head();
@@ -199,7 +201,7 @@ fn every_kind_of_entry_comes_back_as_it_was(pool: Pool, mysql: &Mysql) {
     // The input is read again and the results are sent again, which the checker compares byte for byte.
     pool.drain();
     assert_eq!(Sale::history(&pool).assert_valid().len(), entries);
-    assert_eq!(statuses(), before);
+    assert_eq!((statuses(), facts()), before);
     assert_eq!(pool.ok(&["recover", "--execute", "--json"]).json()["executed"], false);
 }
 
