@@ -27,6 +27,7 @@ pub struct Entry {
     #[serde(default, deserialize_with = "optional_millis")]
     pub expires_at: Option<i64>,
     pub source: Option<Source>,
+    pub source_timestamp: Option<i64>,
     #[serde(flatten)]
     pub decision: Decision,
 }

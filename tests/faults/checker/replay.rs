@@ -71,6 +71,7 @@ impl<'a> Replay<'a> {
         let outcome = match (&entry.source, &published.order_id) {
             (Some(source), _) => {
                 let input = self.read_up_to(source)?;
+                ensure!(entry.source_timestamp == Some(input.timestamp), "source_timestamp is not that of {source}");
                 let event = Event::parse(&input.value).ok().context("an invalid record was decided")?;
                 self.note_deadline(input, &event, entry)?;
                 self.model.apply(&event, Times { timestamp: Some(input.timestamp), ..times })

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::super::{DeadLetter, History, Input, deliveries, outage};
-use super::{Doctor, assert_rejects, created, source, with_order_defaults};
+use super::{Doctor, assert_rejects, created, restamp, source, with_order_defaults};
 
 fn time(second: i64) -> String {
     jiff::Timestamp::from_second(second).unwrap().to_string()
@@ -72,7 +72,7 @@ impl Story {
     fn publish(&mut self, fields: Value, deltas: [i64; 4]) {
         let (seq, tables) = (self.results.len() + 1, &mut self.history.tables);
         let head = json!({"id": format!("r{seq}"), "seq": seq, "decided_at": time(self.second),
-            "source": {"topic": "in", "partition": 0, "offset": self.second}});
+            "source": {"topic": "in", "partition": 0, "offset": self.second}, "source_timestamp": self.second * 1000});
         let result = with(head, fields);
         let columns = ["id", "type", "order_id", "change_id", "status", "reason"].map(|name| result[name].as_str());
         let columns = Vec::from_iter(columns.into_iter().flatten()).join("|");
@@ -172,7 +172,7 @@ fn accepts_a_conflict_that_was_read_again_after_an_amendment() {
 
 #[test]
 fn rejects_wrong_results() {
-    let cases: [(&str, Doctor); 17] = [
+    let cases: [(&str, Doctor); 18] = [
         ("oversold at seq 3", |h| alter(h, 3, "/items/0/reserved_delta", 4)),
         ("oversold at seq 5", |h| alter(h, 5, "/items/0/sold_delta", 6)),
         ("revision is 2, not 1", |h| alter(h, 4, "/revision", 2)),
@@ -183,7 +183,8 @@ fn rejects_wrong_results() {
         ("at seq 6, of A: not what the rules give: items", |h| alter(h, 6, "/items/0/gone", 0)),
         ("operation is", |h| alter(h, 6, "/operation/id", "other")),
         ("on_hand is 3, not 1", |h| alter(h, 7, "/on_hand", 3)),
-        ("on_hand is 1, not 3", |h| input(h, 8).timestamp = 7_000),
+        ("on_hand is 1, not 3", |h| restamp(h, 8, 7_000)),
+        ("source_timestamp is not that of in/0@8", |h| input(h, 8).timestamp = 7_000),
         (r#"reason is "stale", not null"#, |h| input(h, 12).value = count("evening", 7).to_string()),
         ("at seq 9, of A: not what the rules give: items", |h| alter(h, 9, "/items/0/sold_delta", -3)),
         (r#"upstream_reason is null, not "fraud""#, |h| alter(h, 9, "/upstream_reason", ())),

@@ -26,6 +26,18 @@ fn with_order_defaults(mut result: Value) -> Value {
     result
 }
 
+/// Gives a record another timestamp, in its results too.
+fn restamp(history: &mut History, offset: i64, timestamp: i64) {
+    history.inputs.iter_mut().filter(|it| it.source.offset == offset).for_each(|it| it.timestamp = timestamp);
+    for text in &mut history.results {
+        let mut result: Value = serde_json::from_str(text).unwrap();
+        if result["source"]["offset"] == offset {
+            result["source_timestamp"] = json!(timestamp);
+            *text = result.to_string();
+        }
+    }
+}
+
 #[track_caller]
 fn assert_rejects(honest: fn() -> History, cases: &[(&str, Doctor)]) {
     for (complaint, doctor) in cases {
@@ -41,6 +53,7 @@ fn result(seq: u64, offset: Option<i64>, mut fields: Value) -> String {
     fields["seq"] = json!(seq);
     fields["decided_at"] = json!(if seq < 4 { "1970-01-01T00:00:01Z" } else { "1970-01-01T00:00:03Z" });
     fields["source"] = json!(offset.map(|offset| json!({"topic": "in", "partition": 0, "offset": offset})));
+    fields["source_timestamp"] = json!(offset.map(|_| 0));
     if fields["order_id"].is_null() { fields } else { with_order_defaults(fields) }.to_string()
 }
 
@@ -139,9 +152,9 @@ fn rejects_doctored_histories() {
         ("out of version order", |h| h.results.swap(3, 4)),
         ("in/0@1 was decided twice", |h| h.results.push(hold(6, 1, "C").replace("delta\":1", "delta\":0"))),
         ("which was paid, amended or accepted in time", |h| h.inputs[5].acknowledged_at = Some(DEADLINE_MS + GRACE_MS)),
-        ("in/0@1 overtook in/0@4", |h| h.inputs[1].timestamp = 4_000),
+        ("in/0@1 overtook in/0@4", |h| restamp(h, 1, 4_000)),
         ("in/0@1 overtook in/0@4", |h| {
-            h.inputs[1].timestamp = 1;
+            restamp(h, 1, 1);
             h.outages.push(0..4_000);
         }),
         ("in/0@4 was refused units that lapsed holds had", |h| {
