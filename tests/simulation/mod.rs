@@ -29,13 +29,13 @@ use strum::VariantArray;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Each once found a bug in stockd or in the checker. A change to the simulation or the protocol gives a seed another run.
-const SEEDS_THAT_FAILED: &[u64] = &[37, 123, 222, 226, 239, 309, 314, 472, 1300, 1787, 1983];
+/// Each meets a bug that the first seeds miss. A change to the simulation or the protocol gives a seed another run.
+const SEEDS_THAT_FAILED: &[u64] = &[54];
 
 #[test]
 fn a_fixed_set_of_seeds_keeps_every_promise() {
     let mut totals = Totals::default();
-    for seed in (1..=3).chain(SEEDS_THAT_FAILED.iter().copied()) {
+    for seed in (1..=12).chain(SEEDS_THAT_FAILED.iter().copied()) {
         totals.add(run(seed).unwrap_or_else(|failure| panic!("{failure}")));
     }
     assert_eq!(Vec::from_iter(totals.faults.into_keys()), Fault::VARIANTS, "some kind of fault never struck");
