@@ -10,11 +10,12 @@ use crate::{
         database::Connection,
         rows,
         sql::{List, Sql, sql},
+        statuses::IS_LATEST,
     },
     ports::Recalled,
 };
 
-/// An order's latest entry is smaller, so a single event always fits.
+/// An order's first entry is far smaller, and one more row is always read, so a single event always fits.
 const MAX_BYTES: usize = 4 << 20;
 
 impl Mysql {
@@ -40,12 +41,14 @@ impl Mysql {
     async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
         let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
         let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
-        let query = "SELECT ? FROM (SELECT MAX(seq) AS latest FROM stockd_entries FORCE INDEX (by_order) \
-                       WHERE pool_id = ? AND order_id IN (?) GROUP BY order_id) orders \
-                     STRAIGHT_JOIN stockd_entries FORCE INDEX (PRIMARY) ON pool_id = ? AND seq = latest;";
-        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders), self.pool) + self.changes_query(&changes);
-        let (entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
+        // Most orders that are found have one version, and to read that is cheaper than to ask if it is the latest.
+        // Without `+ 0`, MySQL would plan a range for each order's version too.
+        let query = "SELECT ? FROM stockd_entries e FORCE INDEX (by_order) \
+                     WHERE pool_id = ? AND order_id IN (?) AND (version + 0 = 1 OR ?);";
+        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders), IS_LATEST) + self.changes_query(&changes);
+        let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
 
+        entries.sort_unstable_by_key(|entry| entry.seq);
         let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
         for entry in entries {
             recalled.seqs.extend(entry.decision.order().map(|order| (order.id.clone(), entry.seq)));
