@@ -10,10 +10,11 @@ local TERMS = '<ssi8i8i8' -- details, flags, a number, a serial number, a time
 local RECALLED = '<sI4c0' -- field, value
 -- An entry starts with its subject as it leaves it, and so serves as Redis's copy of that.
 local START = '<i8sI4c0' -- seq, and an order's status and lines, or 'change' and a request
-local ORDER = START .. 'I4i8sssi8i8i8I4c0I4c0' -- the fields of `read_order`
--- Then type, reason and shortages; the seq, status, flags, lines and facts from before, of which the lines are left out
--- if the byte before them is 0.
-local ORDER_ENTRY = ORDER .. 'ssI4c0' .. 'i8ssBI4c0I4c0'
+local ORDER = START .. 'I4i8sssI4c0' -- version, deadline, cart, payment, flags, life
+local LIFE = '<i8i8i8I4c0s' -- revision, last revision, tracked since, facts, receipts; empty if it has none of them
+-- Then type, reason and shortages; and the seq, status, flags, lines and facts from before.
+local ORDER_ENTRY = ORDER .. 'ssI4c0' .. 'i8ssI4c0I4c0'
+local SAME_LINES = '='
 local CHANGE_ENTRY = START .. 'ssi8i8' -- type, reason, on_hand, delta
 local SIZES = '<I4I4I4' -- levels, outcomes, unread bytes; these follow, and then the entries
 local NO_TIME = -2 ^ 63
@@ -31,15 +32,20 @@ local kinds, fields, bytes, terms_at, latest = {}, {}, {}, {}, {}
 local event, order, before = {}, {}, {}
 batch.event, batch.order, batch.before = event, order, before
 
-local function read_order(into, ...)
-  into.seq, into.status, into.lines, into.version, into.deadline, into.cart, into.payment, into.flags,
-    into.revision, into.last_revision, into.tracked_since, into.facts, into.receipts = ...
+-- Shows the event's order as it was, which undoes what a rule has changed.
+function batch.reset_order()
+  local last, status, items, version, deadline, cart, payment, letters, life = 0, 'noted', '', 0, 0, '', '', '', ''
+  local revision, last_revision, tracked_since, sums, receipts = 0, 0, 0, '', ''
+  local packed = latest[event.field]
+  if packed then last, status, items, version, deadline, cart, payment, letters, life = parse(ORDER, packed) end
+  if life ~= '' then revision, last_revision, tracked_since, sums, receipts = parse(LIFE, life) end
+  before.seq, before.status, before.lines, before.cart = last, status, items, cart
+  before.flags, before.tracked_since, before.facts = letters, tracked_since, sums
+  order.status, order.lines, order.version, order.deadline = status, items, version, deadline
+  order.cart, order.payment, order.flags, order.tracked_since = cart, payment, letters, tracked_since
+  order.revision, order.last_revision, order.facts, order.receipts = revision, last_revision, sums, receipts
 end
-
-local function show_order(...)
-  read_order(order, ...)
-  read_order(before, ...)
-end
+local reset_order, move = batch.reset_order, positions.move
 
 local function read_recalled(packed)
   local at = 1
@@ -90,24 +96,15 @@ end
 
 -- Shows the event, with its order or, as `earlier`, the request that first had its id. Returns its kind.
 function batch.show(index)
-  local kind, field = kinds[index], fields[index]
-  local packed = latest[field]
-  event.field, event.bytes = field, bytes[index]
-  event.details, event.flags, event.number, event.serial, event.time = parse(TERMS, packed_events, terms_at[index])
-  if event.time == NO_TIME then event.time = false end
+  local kind, field, time = kinds[index], fields[index]
+  event.details, event.flags, event.number, event.serial, time = parse(TERMS, packed_events, terms_at[index])
+  event.field, event.bytes, event.time = field, bytes[index], time ~= NO_TIME and time
   if kind == 'change' then
-    event.earlier = packed and select(3, parse(START, packed))
-  elseif packed then
-    show_order(parse(ORDER, packed))
+    event.earlier = latest[field] and select(3, parse(START, latest[field]))
   else
-    show_order(0, 'noted', '', 0, 0, '', '', '', 0, 0, 0, '', '')
+    reset_order()
   end
   return kind
-end
-
--- An order's facts can grow within a call.
-function batch.is_full()
-  return entry_bytes > MAX_BYTES
 end
 
 local function add_entry(entry)
@@ -116,23 +113,24 @@ local function add_entry(entry)
   entries[entry_count], entry_fields[entry_count], latest[field] = entry, field, entry
   writes[2 * entry_count - 1] = field
   writes[2 * entry_count] = entry
+  batch.is_full = entry_bytes > MAX_BYTES -- an order's facts can grow within a call
   return 'entry'
 end
 
 -- Records the order as its rule has left it, and moves the levels to match.
 function batch.record_order(entry_type, reason, shortages)
   seq, shortages = seq + 1, shortages or ''
-  order.seq = seq
-  positions.move(before, order)
-  local has_other_lines = before.lines ~= order.lines
-  local old_lines = has_other_lines and before.lines or ''
+  move(before, order, seq)
+  local items, old_items, old_facts, life = order.lines, before.lines, before.facts, ''
+  if order.last_revision > 0 or order.tracked_since ~= 0 or order.receipts ~= '' then
+    local sums = order.facts
+    life = pack(LIFE, order.revision, order.last_revision, order.tracked_since, #sums, sums, order.receipts)
+  end
+  if old_items == items then old_items = SAME_LINES end
   return add_entry(pack(ORDER_ENTRY,
-    seq, order.status, #order.lines, order.lines, order.version + 1, order.deadline, order.cart, order.payment,
-    order.flags, order.revision, order.last_revision, order.tracked_since,
-    #order.facts, order.facts, #order.receipts, order.receipts,
-    entry_type, reason or '', #shortages, shortages,
-    before.seq, before.status, before.flags, has_other_lines and 1 or 0, #old_lines, old_lines,
-    #before.facts, before.facts))
+    seq, order.status, #items, items, order.version + 1, order.deadline, order.cart, order.payment, order.flags,
+    #life, life, entry_type, reason or '', #shortages, shortages,
+    before.seq, before.status, before.flags, #old_items, old_items, #old_facts, old_facts))
 end
 
 -- Records a stock change, and makes `count` its item's on_hand unless it is refused.

@@ -24,13 +24,13 @@ local count = batch.open(state.head.seq, ARGV[2], ARGV[3])
 local missing = batch.read_levels()
 if #missing > 0 then return journal.reply('missing', now, state, missing) end
 
-local outcomes, event = {}, batch.event
+local outcomes, event, show = {}, batch.event, batch.show
 event.now, event.tracks_shipping = now, ARGV[5] == '1'
 for index = 1, count do
-  local outcome = (rules[batch.show(index)] or change)()
+  local outcome = (rules[show(index)] or change)()
   if not outcome and index == 1 then return journal.reply('outdated', now, state) end
   outcomes[index] = LETTERS[outcome]
-  if not outcome or batch.is_full() then break end
+  if not outcome or batch.is_full then break end
 end
 
 local letters = table.concat(outcomes)

@@ -85,7 +85,7 @@ end
 
 -- Returns the packed lines of a new cart, in which none of the order's lines falls below its floor.
 function facts.with_floors(order, cart)
-  return order.facts == '' and cart or lines.merge(measured(order, floor), list_of(cart))
+  return lines.merge(measured(order, floor), list_of(cart))
 end
 
 -- Returns the facts that ship all that is left.

@@ -6,22 +6,23 @@ local SHORTAGE = '<si8i8B' -- item, requested, available, whether the item exist
 local NONE = {}
 
 local on_hand, reserved, unshipped = levels.on_hand, levels.reserved, levels.unshipped
-local changed, shelf_seq, standing, max = levels.changed, levels.shelf_seq, facts.standing, math.max
+local changed, shelf_seq, standing = levels.changed, levels.shelf_seq, facts.standing
 
 -- Whether the order's open units count as held, as sold and as unshipped: 1 or 0 for each.
 local function shares(order)
   local status = order.status
   if status == 'reserved' then return 1, 0, 0 end
   if status == 'confirmed' or status == 'accepted' then return 0, 1, order.tracked_since ~= 0 and 1 or 0 end
-  return 0, flags.has(order, flags.STAYS_SOLD) and 1 or 0, 0
+  return 0, order.flags ~= '' and flags.has(order, flags.STAYS_SOLD) and 1 or 0, 0
 end
 
 -- Returns both standings, with each item at one index. The first lacks the numbers of a line that is new.
 local function side_by_side(before, order)
-  local to = standing(order)
+  local to, is_same = standing(order), before.lines == order.lines
+  if is_same and before.facts == order.facts then return to, to end
   if before.lines == '' then return NONE, to end
   local from = standing(before)
-  if before.lines == order.lines then return from, to end
+  if is_same then return from, to end
   local earlier, later, index_of = {}, {}, {}
   for index = 1, #to do later[index] = to[index] end
   for index = 1, #to, 3 do index_of[to[index]] = index end
@@ -33,18 +34,17 @@ local function side_by_side(before, order)
   return earlier, later
 end
 
--- Returns the lines that stock does not cover in the order's new state, and the reason; or nothing.
-function positions.shortages(before, order)
+-- Returns the lines that stock does not cover if the order's open units are held, or sold, and the reason; or nothing.
+function positions.shortages(before, order, is_sold)
   local from, to = side_by_side(before, order)
   local was_held, was_sold = shares(before)
-  local _, is_sold = shares(order)
   local shortages, reason
   for index = 1, #to, 3 do
     local slot, open, gone, was_open = to[index], to[index + 1], to[index + 2], from[index + 1] or 0
     local held, sold, requested = was_held * was_open, (from[index + 2] or 0) + was_sold * was_open, open + gone
-    local needed, supply = gone + is_sold * open, on_hand[slot]
+    local needed, supply = is_sold and requested or gone, on_hand[slot]
     if requested > held + sold then needed, supply = requested, supply - reserved[slot] else held = 0 end
-    local available = sold + held + max(supply, 0)
+    local available = sold + held + (supply > 0 and supply or 0)
     if available < needed and open > 0 then
       local exists = levels.exists(slot)
       shortages = shortages or {}
@@ -55,8 +55,8 @@ function positions.shortages(before, order)
   return shortages and table.concat(shortages), reason
 end
 
--- Moves each level by the change in the order's position.
-function positions.move(before, order)
+-- Moves each level by the change in the order's position, as the entry `seq`.
+function positions.move(before, order, seq)
   local from, to = side_by_side(before, order)
   local was_held, was_sold, was_unshipped = shares(before)
   local is_held, is_sold, is_unshipped = shares(order)
@@ -67,7 +67,7 @@ function positions.move(before, order)
     if held ~= 0 or sold ~= 0 or shelved ~= 0 then
       on_hand[slot], reserved[slot], changed[slot] = on_hand[slot] - sold, reserved[slot] + held, true
       unshipped[slot] = unshipped[slot] + shelved
-      if sold ~= shelved then shelf_seq[slot] = order.seq end
+      if sold ~= shelved then shelf_seq[slot] = seq end
     end
   end
 end

@@ -8,6 +8,7 @@
 local rules = {}
 
 local event, order, before, has, set = batch.event, batch.order, batch.before, flags.has, flags.set
+local record_order, shortages_of = batch.record_order, positions.shortages
 
 -- A ruling names the entry's type, and the order's status if that changes.
 local RESERVED = { type = 'stock.reserved', status = 'reserved' }
@@ -34,26 +35,21 @@ local function record(ruling, reason, shortages)
   order.status = status
   if status ~= 'reserved' then order.deadline = 0 end
   if event.tracks_shipping and SOLD[status] and not SOLD[before.status] then order.tracked_since = event.now end
-  return batch.record_order(ruling.type, reason, shortages)
-end
-
-local function shortages_of(granted)
-  order.status = granted.status or before.status
-  return positions.shortages(before, order)
+  return record_order(ruling.type, reason, shortages)
 end
 
 -- Asks for all the order's units, or none.
 local function request(granted, refused)
-  local shortages, reason = shortages_of(granted)
-  set(order, flags.DENIED, shortages ~= nil)
+  local shortages, reason = shortages_of(before, order, SOLD[granted.status])
+  if shortages or order.flags ~= '' then set(order, flags.DENIED, shortages ~= nil) end
   return record(shortages and refused or granted, reason, shortages)
 end
 
 -- A request that leaves the order as it was if it is refused.
 local function change(granted)
-  local shortages, reason = shortages_of(granted)
+  local shortages, reason = shortages_of(before, order, SOLD[granted.status or before.status])
   if not shortages then return record(granted) end
-  for name, value in pairs(before) do order[name] = value end
+  batch.reset_order()
   order.last_revision = event.serial
   return record(AMENDMENT_REFUSED, reason, shortages)
 end
@@ -74,7 +70,7 @@ local function add_facts(new)
     set(order, flags.SHIPS_ALL, false)
     new = facts.of_the_rest(order)
   end
-  return not new and order.facts == '' or facts.add(order, new or {})
+  return facts.add(order, new)
 end
 
 -- Details are an id and a JSON object, either of which may be empty.
@@ -93,8 +89,13 @@ local function take_cart()
   order.cart = order.cart == '' and event.details or fill_in(order.cart, event.details)
   if has(event, flags.PAY_LATER) then set(order, flags.PAY_LATER, true) end
   if has(order, flags.STAYS_SOLD) then return true end
-  order.lines, order.revision = facts.with_floors(order, event.bytes), event.serial
-  return add_facts()
+  order.revision = event.serial
+  if order.receipts == '' then
+    order.lines = event.bytes
+    return true
+  end
+  order.lines = facts.with_floors(order, event.bytes)
+  return add_facts({})
 end
 
 function rules.created()

@@ -11,6 +11,9 @@ use crate::{
     ports::JournalRecord,
 };
 
+/// In place of an order's lines before an entry that left them alone.
+const SAME_LINES: &[u8] = b"=";
+
 pub fn outcomes(letters: &[u8]) -> Option<Vec<Outcome>> {
     let outcome = |letter: &u8| match letter {
         b'e' => Some(Outcome::Entry(())),
@@ -140,8 +143,8 @@ impl<'a> Reader<'a> {
         self.i64().map(|millis| (millis != none).then_some(Timestamp(millis)))
     }
 
-    fn lines(&mut self) -> Option<Vec<Line>> {
-        self.blob()?.all(|input| Some(Line::new(input.item()?, input.u32()?.into())))
+    fn lines(self) -> Option<Vec<Line>> {
+        self.all(|input| Some(Line::new(input.item()?, input.u32()?.into())))
     }
 
     fn facts(&mut self) -> Option<Vec<ItemFacts>> {
@@ -173,16 +176,18 @@ impl<'a> Reader<'a> {
     /// The entry has the order's state, and enough of that before it to work out what moved. Also gives the `seq` of
     /// the order's previous entry, or 0.
     fn order_entry(&mut self, id: Id, status: &str, unread: &str) -> Option<(Order, u64)> {
-        let mut order = Order { status: status.parse().ok()?, lines: self.lines()?, ..Order::new(id.clone()) };
+        let mut order = Order { status: status.parse().ok()?, lines: self.blob()?.lines()?, ..Order::new(id.clone()) };
         (order.version, order.expires_at) = (self.u32()?, self.time(0)?);
         if let Some(cart) = self.details() {
             (order.has_items, (order.customer_id, order.metadata)) = (true, cart);
         }
         (order.payment_id, order.payment) = self.details().unwrap_or_default();
-        (order.memory, order.revision) = (self.flags()?, self.i64()?);
-        let memory = &mut order.memory;
-        (memory.last_revision, memory.tracked_since, memory.facts) = (self.i64()?, self.time(0)?, self.facts()?);
-        memory.receipts = str::from_utf8(self.blob()?.0).ok()?.into();
+        order.memory = self.flags()?;
+        if let mut life @ Self([_, ..]) = self.blob()? {
+            let memory = &mut order.memory;
+            (order.revision, memory.last_revision, memory.tracked_since) = (life.i64()?, life.i64()?, life.time(0)?);
+            (memory.facts, memory.receipts) = (life.facts()?, life.text()?.into());
+        }
 
         (order.kind, order.reason) = (self.parsed()?, self.parsed());
         order.shortages = self.blob()?.all(Self::shortage)?;
@@ -194,8 +199,8 @@ impl<'a> Reader<'a> {
 
         let (last_seq, mut before) = (self.i64()? as u64, Order { status: self.parsed()?, ..Order::new(id) });
         before.memory = Memory { tracked_since: order.memory.tracked_since, ..self.flags()? };
-        let (has_other_lines, other_lines) = (self.array()? == [1], self.lines()?);
-        before.lines = if has_other_lines { other_lines } else { order.lines.clone() };
+        let earlier = self.blob()?;
+        before.lines = if earlier.0 == SAME_LINES { order.lines.clone() } else { earlier.lines()? };
         before.memory.facts = self.facts()?;
         before.apply_facts();
         order.previous_status = (order.version > 1).then_some(before.status);

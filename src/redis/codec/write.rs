@@ -116,8 +116,13 @@ impl Arguments {
                 (flag::STAYS_SOLD, memory.stays_sold),
                 (flag::SHIPS_ALL, memory.ships_all),
             ]);
-            out.i64(order.revision).i64(memory.last_revision).i64(millis(memory.tracked_since));
-            out.blob(|out| out.facts(&memory.facts)).blob(|out| out.raw(&memory.receipts))
+            if memory.last_revision == 0 && memory.tracked_since.is_none() && memory.receipts.is_empty() {
+                return out.blob(|empty| empty);
+            }
+            out.blob(|out| {
+                out.i64(order.revision).i64(memory.last_revision).i64(millis(memory.tracked_since));
+                out.blob(|out| out.facts(&memory.facts)).text(&memory.receipts)
+            })
         });
     }
 
