@@ -53,7 +53,8 @@ fn a_topic_or_a_header_gives_the_type() {
     let order = "\u{feff}{\r\n  \"id\": 5,\r\n  \"cancel_reason\": \"declined\"\r\n}\r\n";
     let utf_16: Vec<u8> = order.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let settings = "input.preset = 'shopify'\nholds.timeout_reasons = ['declined']";
-    let want = json!({"line": 1, "outcome": "valid", "type": "order.cancelled", "order_id": "5", "timeout": true});
+    let want = json!({"line": 1, "outcome": "valid", "type": "order.cancelled", "order_id": "5", "timeout": true,
+                      "reason": "declined"});
     for option in ["--topic=order-cancelled", "--header=X-Shopify-Topic=orders/cancelled"] {
         for file in [order.as_bytes(), &utf_16] {
             assert_eq!(check(settings, file, &[option, "--json"]).expect_code(0).json(), want);
