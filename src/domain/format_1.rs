@@ -4,6 +4,11 @@ use serde::{Serialize, Serializer};
 
 use super::{Id, Item, Line, Opaque, Order, Reason, Status, Status::*, Timestamp, is_default};
 
+/// Format 1 had no amendments, so it had no emptied lines, and was only ever short of its own lines.
+pub fn is_possible(Order { lines, shortages, .. }: &Order) -> bool {
+    lines.iter().all(|line| line.quantity > 0) && shortages.iter().all(|short| Line::find(lines, &short.item).is_some())
+}
+
 /// Gives an entry of format 1 the state that it stands for.
 pub fn complete(mut order: Order) -> Order {
     order.lines.iter_mut().for_each(|line| line.open = line.quantity);

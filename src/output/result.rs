@@ -72,7 +72,7 @@ pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
         EntryType::Lost => Decision::Lost(serde_json::from_slice(json).ok()?),
         _ if !is_format_1 => Decision::Order(serde_json::from_slice(json).ok()?),
         _ => {
-            let order = format_1::complete(serde_json::from_slice(json).ok()?);
+            let order = format_1::complete(serde_json::from_slice(json).ok().filter(format_1::is_possible)?);
             Decision::Order(Order { has_items: format_1::has_items(&order), ..order })
         }
     };
@@ -143,7 +143,9 @@ mod tests {
             ("\"shop\"", "\"other\""),
             ("\"seq\":42", "\"seq\":43"),
             ("stock.confirmed", "stock.nonsense"),
+            ("\"quantity\":2", "\"quantity\":0"),
             ("\"quantity\":2", "\"quantity\":-2"),
+            ("\"shortages\":[]", r#""shortages":[{"sku":"MUG","location":"north","requested":1,"available":0}]"#),
             ("\"order_id\":\"A1\",", ""),
             ("}}", "}"),
         ] {
