@@ -1,6 +1,6 @@
 std = "lua51"
 -- Given by Redis.
-read_globals = { "redis", "struct", "KEYS", "ARGV" }
+read_globals = { "redis", "struct", "cmsgpack", "KEYS", "ARGV" }
 -- The modules of lua/, which src/redis/script.rs joins under their file names.
 for _, module in ipairs({ "store", "journal", "flags", "lines", "facts", "positions", "rules", "change" }) do
   read_globals[#read_globals + 1] = module

@@ -5,9 +5,7 @@ local batch = {}
 
 local pack, parse = struct.pack, struct.unpack
 
-local EVENT = '<ssI4c0I4' -- kind, field, its lines, facts or request, and the length of the terms that follow
-local TERMS = '<ssi8i8i8' -- details, flags, a number, a serial number, a time
-local RECALLED = '<sI4c0' -- field, value
+local TERMS = 7 -- of an event: kind; its lines, facts or request; details, flags, a number, a serial number, a time
 -- An entry starts with its subject as it leaves it, and so serves as Redis's copy of that.
 local START = '<i8sI4c0' -- seq, and an order's status and lines, or 'change' and a request
 local ORDER = START .. 'I4i8sssI4c0' -- version, deadline, cart, payment, flags, life
@@ -16,18 +14,16 @@ local LIFE = '<i8i8i8I4c0s' -- revision, last revision, tracked since, facts, re
 local ORDER_ENTRY = ORDER .. 'ssI4c0' .. 'i8ssI4c0I4c0'
 local SAME_LINES = '='
 local CHANGE_ENTRY = START .. 'ssi8i8' -- type, reason, on_hand, delta
-local SIZES = '<I4I4I4' -- levels, outcomes, unread bytes; these follow, and then the entries
-local NO_TIME = -2 ^ 63
 
 -- Redis serves nobody else during a call. The caller cannot bound this itself: it may not know a paid order's size.
 local MAX_LINES, MAX_BYTES = 4000, 1000000
 
 local slot_of, list_of = levels.slot_of, lines.list_of
-local recalled, entries, entry_fields, writes, entry_count, entry_bytes = {}, {}, {}, {}, 0, 0
-local seq, packed_events
+local entries, entry_fields, writes, entry_count, entry_bytes = {}, {}, {}, 0, 0
+local seq
 
--- The events are in plain lists, as a table for each is costly. So is the latest entry of each one's subject.
-local kinds, fields, bytes, terms_at, latest = {}, {}, {}, {}, {}
+-- The events are in plain lists, as a table for each is costly. `latest` has the last entry of each one's field.
+local fields, terms, latest
 -- These show each event in its turn, and its order: as the rule changes it, and as it was.
 local event, order, before = {}, {}, {}
 batch.event, batch.order, batch.before = event, order, before
@@ -47,58 +43,35 @@ function batch.reset_order()
 end
 local reset_order, move = batch.reset_order, positions.move
 
-local function read_recalled(packed)
-  local at = 1
-  while at <= #packed do
-    local field, value
-    field, value, at = parse(RECALLED, packed, at)
-    recalled[field] = value
-    if string.byte(field) == 105 then slot_of(field) end -- 'i': a level is kept even if no event needs it
-  end
-end
-
 -- Returns how many of the events fit in one call. Those have their order or earlier change: Redis's copy, or else the
 -- recalled one.
-function batch.open(head_seq, events, packed_recalled)
-  seq, packed_events = head_seq, events
-  read_recalled(packed_recalled)
-  local n, at = 0, 1
-  while at <= #events do
-    local length
-    n = n + 1
-    kinds[n], fields[n], bytes[n], length, at = parse(EVENT, events, at)
-    terms_at[n], at = at, at + length
-  end
-
+function batch.open(head_seq, event_fields, event_terms, recalled)
+  seq, fields, terms, latest = head_seq, event_fields, event_terms, recalled
   local copies, line_count, byte_count, longest = store.get_all(fields), 0, 0, 0
-  for index = 1, n do
+  for index = 1, #fields do
     if line_count > MAX_LINES or byte_count > MAX_BYTES then return index - 1 end
-    local kind, field = kinds[index], fields[index]
-    local packed = copies[index] or recalled[field]
+    local at, field = (index - 1) * TERMS, fields[index]
+    local kind, bytes, packed = terms[at + 1], terms[at + 2], copies[index]
+    if packed then latest[field] = packed else packed = latest[field] end
     if kind == 'change' then
-      slot_of((parse('s', bytes[index])))
+      slot_of((parse('s', bytes)))
     else
       local size = packed and #list_of((select(3, parse(START, packed)))) / 3 or 0
-      if kind == 'created' or kind == 'amended' then size = size + #list_of(bytes[index]) / 3 end
+      if kind == 'created' or kind == 'amended' then size = size + #list_of(bytes) / 3 end
       if size > longest then longest = size end
       -- An order with no lines may have those of an earlier event by the time that this one is decided.
       line_count, byte_count = line_count + (size > 0 and size or longest), byte_count + (packed and #packed or 0)
     end
-    latest[field] = packed
   end
-  return n
-end
-
--- Reads every level that the events may touch. Returns the items that nobody supplied.
-function batch.read_levels()
-  return levels.read(recalled)
+  return #fields
 end
 
 -- Shows the event, with its order or, as `earlier`, the request that first had its id. Returns its kind.
 function batch.show(index)
-  local kind, field, time = kinds[index], fields[index]
-  event.details, event.flags, event.number, event.serial, time = parse(TERMS, packed_events, terms_at[index])
-  event.field, event.bytes, event.time = field, bytes[index], time ~= NO_TIME and time
+  local field, kind = fields[index]
+  kind, event.bytes, event.details, event.flags, event.number, event.serial, event.time =
+    unpack(terms, (index - 1) * TERMS + 1, index * TERMS)
+  event.field = field
   if kind == 'change' then
     event.earlier = latest[field] and select(3, parse(START, latest[field]))
   else
@@ -143,12 +116,10 @@ function batch.record_change(slot, count, refusal)
     seq, 'change', #request, request, entry_type, refusal or '', on_hand[slot], on_hand[slot] - was))
 end
 
--- Returns field, value, field, value… to write; the order or change of each entry; and the journal record. That is
--- joined only once, as Lua reads every byte of each string that it makes.
-function batch.close(header, letters, unread)
-  local level_count, items, as_read = levels.close(writes)
-  local sizes = pack(SIZES, level_count, #letters, #unread)
-  return writes, entry_fields, header .. sizes .. items .. as_read .. letters .. unread .. table.concat(entries)
+-- Returns field, value, field, value… to write; the order or change of each entry; and the body of a journal record.
+function batch.close(letters, unread)
+  local items, as_read = levels.close(writes)
+  return writes, entry_fields, { items, as_read, letters, unread, entries }
 end
 
 return batch

@@ -1,7 +1,8 @@
 -- decide: the driver. Decides a batch of events and appends one journal record, in one step.
 -- Keys     the pool's hash
--- Args     the caller's epoch and heads; the events; the orders, changes and levels that it recalled from MySQL;
---          the events' ids and sources, which go into the journal unread; '1' if shipping is tracked
+-- Args     the caller's epoch and heads; the events' fields; their terms; the orders and changes recalled from MySQL;
+--          the levels recalled; the events' ids and sources, which go into the journal unread;
+--          '1' if shipping is tracked
 -- Returns  'ok', with a letter for each event decided: a batch may be decided in part. Or, deciding nothing:
 --          'stale'      the recall is older than what Redis knows
 --          'diverged'   MySQL's head is not in the chain
@@ -20,12 +21,12 @@ local state, refusal = journal.align(journal.load(), caller)
 if refusal then return journal.reply(refusal, now, state) end
 if caller.after and not journal.contains(state, caller.after) then return journal.reply('unchained', now, state) end
 
-local count = batch.open(state.head.seq, ARGV[2], ARGV[3])
-local missing = batch.read_levels()
+local count = batch.open(state.head.seq, cmsgpack.unpack(ARGV[2]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4]))
+local missing = levels.read(cmsgpack.unpack(ARGV[5]))
 if #missing > 0 then return journal.reply('missing', now, state, missing) end
 
 local outcomes, event, show = {}, batch.event, batch.show
-event.now, event.tracks_shipping = now, ARGV[5] == '1'
+event.now, event.tracks_shipping = now, ARGV[7] == '1'
 for index = 1, count do
   local outcome = (rules[show(index)] or change)()
   if not outcome and index == 1 then return journal.reply('outdated', now, state) end
@@ -34,8 +35,8 @@ for index = 1, count do
 end
 
 local letters = table.concat(outcomes)
-local writes, subjects, record = batch.close(journal.next_header(state, now), letters, ARGV[4])
-if #subjects > 0 then journal.append(state, writes, now, subjects, record) end
+local writes, subjects, body = batch.close(letters, ARGV[6])
+if #subjects > 0 then journal.append(state, writes, now, subjects, body) end
 store.set_all(writes)
 journal.trim(state, now)
 journal.save(state)

@@ -5,12 +5,11 @@ local journal = {}
 
 -- Named for the layout of entries, and renamed whenever that changes. To a worker with another layout the hash then
 -- seems empty: it reads nothing in it, and wipes it before it decides.
-local STATE_FIELD = 'state3'
+local STATE_FIELD = 'state4'
 
 local CALLER = '< i8 i8 s i8 s i8' -- epoch, MySQL's head, the batch to follow (seq -1 for none), idle expiry
 local STATE = '< i8 i8 s i8 s i8 s'
 local LINK = '< s i8 s i8' -- previous hash, last seq, hash, time
-local HEADER = '< i8 i8 s i8' -- of a record: epoch, previous seq and hash, time
 
 -- A worker recalls orders from MySQL a moment before it calls. Orders stay this long, so its recall is rarely too old.
 local LINGER_MS = 500
@@ -77,16 +76,14 @@ function journal.align(state, caller)
   return state
 end
 
-function journal.next_header(state, now)
-  return struct.pack(HEADER, state.epoch, state.head.seq, state.head.hash, now)
-end
-
 -- Adds a record with an entry for each of `subjects` to `writes`, and moves the head to it.
-function journal.append(state, writes, now, subjects, record)
+function journal.append(state, writes, now, subjects, body)
   local previous = state.head
+  -- Lua reads every byte of each string that it makes. This makes one, where table.concat makes several on the way.
+  local record = cmsgpack.pack({ state.epoch, previous.seq, previous.hash, now, body })
   state.head = { seq = previous.seq + #subjects, hash = string.sub(redis.sha1hex(record), 1, 32) }
   local link = struct.pack(LINK, previous.hash, state.head.seq, state.head.hash, now)
-  for kind, value in pairs({ l = link, r = record, k = table.concat(subjects, '\0') .. '\0' }) do
+  for kind, value in pairs({ l = link, r = record, k = cmsgpack.pack(subjects) }) do
     writes[#writes + 1] = field(kind, previous.seq)
     writes[#writes + 1] = value
   end
@@ -117,8 +114,7 @@ function journal.trim(state, now)
     local _, last_seq, hash, time = struct.unpack(LINK, link)
     if math.abs(now - time) < LINGER_MS then break end
 
-    local packed, subjects, position = store.get(field('k', seq)) or '', {}, 1
-    while position <= #packed do subjects[#subjects + 1], position = struct.unpack('s', packed, position) end
+    local subjects = cmsgpack.unpack(store.get(field('k', seq)) or '') or {}
     local gone = { field('l', seq), field('r', seq), field('k', seq) }
     for index, entry in ipairs(store.get_all(subjects)) do
       if entry and struct.unpack('<i8', entry) <= last_seq then gone[#gone + 1] = subjects[index] end

@@ -6,7 +6,7 @@ local levels = { items = {}, on_hand = {}, reserved = {}, unshipped = {}, shelf_
 local pack, parse = struct.pack, struct.unpack
 
 local LEVEL = '<i8i8i8i8' -- on_hand, reserved, unshipped, shelf_seq
-local ABSENT = string.rep('\128', 32) -- in place of the level of an item that does not exist
+local ABSENT = '' -- in place of the level of an item that does not exist
 
 local on_hand, reserved, unshipped, shelf_seq = levels.on_hand, levels.reserved, levels.unshipped, levels.shelf_seq
 local items, changed, slots, count = levels.items, levels.changed, {}, 0
@@ -23,6 +23,7 @@ end
 
 -- Fills in every slot from Redis, or else from `recalled`. Returns the items that are in neither.
 function levels.read(recalled)
+  for item in pairs(recalled) do levels.slot_of(item) end -- a level is kept even if no event needs it
   local missing = {}
   as_read = store.get_all(items)
   for slot = 1, count do
@@ -44,7 +45,7 @@ function levels.exists(slot)
   return changed[slot] or as_read[slot] ~= ABSENT
 end
 
--- Adds the changed levels to `writes`. Returns how many levels were read, and their items and values as they were.
+-- Adds the changed levels to `writes`. Returns the items that were read, and their levels as they were.
 function levels.close(writes)
   local written = #writes
   for slot = 1, count do
@@ -54,8 +55,7 @@ function levels.close(writes)
       written = written + 2
     end
   end
-  items[count + 1] = ''
-  return count, table.concat(items, '\0'), table.concat(as_read)
+  return items, as_read
 end
 
 return levels

@@ -1,6 +1,6 @@
 -- store: the pool's hash, KEYS[1]. All state is in this one key, so it expires, moves and is evicted as a whole.
 --
---   state3         the epoch and three points of the chain: its head, what is durable, what has been dropped
+--   state4         the epoch and three points of the chain: its head, what is durable, what has been dropped
 --   i<item>        a level
 --   o<id>, c<id>   the latest entry of a recent order or stock change
 --   l<seq>, r<seq>, k<seq>   the journal record that follows seq: its link, its bytes, the orders and changes in it

@@ -114,7 +114,9 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let levels = async |items: &[&Item]| Ok(pool.engine.store.levels(items).await?);
     explained(file.check_negatives(levels).await, &args)?;
     let import = Import { id: args.id.clone().map_or_else(fresh_id, Ok)?, pool: &pool, args: &args };
-    import.check_resumption().await?;
+    if args.id.is_some() {
+        import.check_resumption().await?;
+    }
     if !args.dry_run {
         eprintln!("If this import is interrupted, run it again with {}", changes::retry(&import.id, args.amount(0)));
     }

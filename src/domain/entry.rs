@@ -1,6 +1,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{Change, Line, Movement, Order, Source, Timestamp, format_1};
@@ -121,7 +122,7 @@ impl Decision {
 }
 
 impl ChangeEntry {
-    fn movement(&self) -> Movement<'_> {
+    pub fn movement(&self) -> Movement<'_> {
         let (item, on_hand_delta, applies) = (&self.change.item, self.on_hand_delta, self.reason.is_none());
         let (quantity, (reserved_delta, sold_delta, unshipped_delta)) = (on_hand_delta.abs(), Default::default());
         Movement { item, quantity, on_hand_delta, reserved_delta, sold_delta, unshipped_delta, applies }
@@ -150,6 +151,12 @@ pub struct Head {
 }
 
 impl Hash {
+    /// The first 128 bits of the SHA-1 of the parts together. MySQL keeps these, so that must never change.
+    pub fn of(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
+        let [digest @ .., _, _, _, _] = parts.into_iter().fold(Sha1::new(), Digest::chain_update).finalize().0;
+        Self(u128::from_be_bytes(digest))
+    }
+
     /// For what needs only to differ from every other: an identity, or the hash of entries decided in MySQL.
     pub fn random() -> Self {
         Self(uuid::Uuid::new_v4().as_u128())

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use sha1_smol::Sha1;
 
-use super::{EventType, Id, Line};
+use super::{EventType, Hash, Id, Line};
 
 /// A shipment or a reduction, as it was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +86,7 @@ impl Operation {
     /// What an order keeps to know the operation again. The ledger has these, so how they are made must never change.
     pub fn receipt(&self, kind: EventType) -> String {
         let text = |id: &Option<Id>| id.as_ref().map(Id::to_string).unwrap_or_default();
-        let digest = |text: String| Sha1::from(text).digest().to_string();
+        let digest = |text: String| Hash::of([text]).to_string();
         let line = |ItemFacts { sku, location, sums }| {
             format!("{sku}\t{}\t{}\n", text(&location), sums.0.map(|units| units.to_string()).join("\t"))
         };
@@ -159,5 +158,16 @@ impl ItemFacts {
             (&item.sku, &item.location).cmp(&(&self.sku, self.location.as_ref().unwrap_or(&item.location)))
         };
         lines.partition_point(|line| order(line).is_lt())..lines.partition_point(|line| order(line).is_le())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_receipt_is_made_as_those_in_the_ledger_were() {
+        let parcel: Operation = serde_json::from_str(r#"{"id":"p1","items":[{"sku":"TEA","quantity":2}]}"#).unwrap();
+        assert_eq!(parcel.receipt(EventType::Shipped), "d3929098f5119400=f0bf600ffaf5fe72;");
     }
 }

@@ -33,10 +33,9 @@ impl Record {
 
     /// MySQL keeps these digests, so how they are made must never change.
     pub fn landmark(&self) -> Landmark {
-        let mut sha = sha1_smol::Sha1::from(self.source.timestamp.map_or(-1, |time| time.0).to_be_bytes());
-        [&self.key, &self.value].into_iter().flatten().for_each(|bytes| sha.update(bytes));
-        let [digest @ .., _, _, _, _] = sha.digest().bytes();
-        Landmark { offset: self.source.offset, digest: Hash(u128::from_be_bytes(digest)) }
+        let time = self.source.timestamp.map_or(-1, |time| time.0).to_be_bytes();
+        let parts = [Some(&time[..]), self.key.as_deref(), self.value.as_deref()];
+        Landmark { offset: self.source.offset, digest: Hash::of(parts.into_iter().flatten()) }
     }
 
     pub fn bytes(&self) -> usize {
@@ -53,4 +52,17 @@ impl Header {
 
 fn length(bytes: &Option<Vec<u8>>) -> usize {
     bytes.as_ref().map_or(0, Vec::len)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Timestamp;
+
+    #[test]
+    fn a_landmark_is_made_as_those_in_mysql_were() {
+        let source = Source { topic: "orders".into(), partition: 0, offset: 3, timestamp: Some(Timestamp(7)) };
+        let record = Record { source, key: Some("k".into()), value: Some("v".into()), headers: Vec::new() };
+        assert_eq!(record.landmark().digest.to_string(), "123d475a0eef753ffe3c774704581b64");
+    }
 }

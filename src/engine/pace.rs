@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const LEAST_BYTES: usize = 128 << 10;
-/// About 30,000 orders of a few lines. With fewer in a commit, a backlog writes each level more often.
-const MOST_BYTES: usize = 5 << 20;
+/// About 20,000 entries of two lines. With fewer in a commit, a backlog writes each level more often.
+const MOST_BYTES: usize = 8 << 20;
 const LONGEST_COMMIT: Duration = Duration::from_millis(2500);
 
 pub struct Pace {
@@ -53,6 +53,6 @@ mod tests {
             }
             (attempt.bytes as f64 / f64::from(1 << 20)).ceil() as u8
         });
-        assert_eq!(sizes, [1, 2, 4, 5, 4, 2, 1]);
+        assert_eq!(sizes, [1, 2, 4, 8, 5, 3, 2]);
     }
 }

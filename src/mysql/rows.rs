@@ -11,8 +11,8 @@ use super::{
     sql::{Fixed, Row},
 };
 use crate::domain::{
-    Amount, Change, ChangeEntry, ChangeRequest, Decision, Entry, Excess, Id, Item, Line, Lost, Memory, Opaque,
-    Operation, Order, Shortage, Source, Timestamp, Unknown, format_1, is_default,
+    Amount, Change, ChangeEntry, ChangeRequest, Decision, Entry, Excess, Id, Item, Line, Lost, Memory, Movement,
+    Opaque, Operation, Order, Shortage, Source, Timestamp, Unknown, format_1, is_default,
 };
 
 /// What [`read`] reads.
@@ -100,8 +100,8 @@ pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
             }
             Fact::Life => out.json(life(order?)),
             Fact::Movements if change.is_some() => {
-                let (Item { sku, location }, delta) = (&change?.change.item, change?.on_hand_delta);
-                out.json([(sku, location, delta.abs(), delta, 0, 0)]);
+                let Movement { item, quantity, on_hand_delta, .. } = change?.movement();
+                out.json([(&item.sku, &item.location, quantity, on_hand_delta, 0, 0)]);
             }
             Fact::Movements if order.is_some_and(|order| !order.has_items) => {}
             Fact::Movements => out.list(decision.lines().iter().map(StoredLine::of)),

@@ -86,9 +86,10 @@ impl<C: RunsLua> Redis<C> {
 impl<C: RunsLua> Decider for Redis<C> {
     async fn decide(&self, caller: Caller, request: &Request<'_>) -> Result<Reply<(Head, Vec<Outcome>)>> {
         let (caller, batch) = (codec::caller(caller, request.after, self.idle_expiry), encode(request));
-        let [events, recalled, sources] = batch.bytes();
+        let [fields, terms, recalled, levels, unread] = batch.into_bytes();
         let tracked = if request.tracks_shipping { b"1" } else { b"0" };
-        let returned = self.run(&script::DECIDE, &[&caller, events, recalled, sources, tracked]).await?;
+        let returned =
+            self.run(&script::DECIDE, &[&caller, &fields, &terms, &recalled, &levels, &unread, tracked]).await?;
         returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))
     }
 

@@ -16,7 +16,7 @@ macro_rules! script {
                 $("local ", $module, " = (function()\n", include_str!(concat!("../../lua/", $module, ".lua")), "end)()\n",)*
                 include_str!(concat!("../../lua/", $driver, ".lua")),
             );
-            Script { source, sha: sha1_smol::Sha1::from(source).digest().to_string() }
+            Script { source, sha: redis::Script::new(source).get_hash().into() }
         })
     };
 }

@@ -14,7 +14,7 @@ use strum::VariantArray;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{checker::kinds, faults::Fault, shop::Shop, verdict, world::World};
-use crate::error::panic_message;
+use crate::{domain::Hash, error::panic_message};
 
 const FAULTS_PER_RUN: usize = 48;
 /// A fault that waits for the pool, as a command does, must not keep a run going for ever.
@@ -62,10 +62,9 @@ pub fn run(seed: u64) -> Result<Totals, Failure> {
             }
         })?;
         let (history, ledger) = verdict::check(&shop)?;
-        let mut digest = sha1_smol::Sha1::from(shop.world.lock().calls.to_le_bytes());
+        let calls = shop.world.lock().calls.to_string();
         let letters = history.dead_letters.iter().map(|letter| &letter.value);
-        history.results.iter().chain(letters).for_each(|text| digest.update(text.as_bytes()));
-        totals.digest = u128::from_be_bytes(*digest.digest().bytes().first_chunk().unwrap());
+        totals.digest = Hash::of([&calls].into_iter().chain(&history.results).chain(letters)).0;
         Ok(Totals { events: history.inputs.len(), kinds: kinds(&ledger), ..totals })
     }));
     shop.staff().workers.clear();

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     cli::changes,
     domain::{
-        Action, Amount, Change, ChangeEntry, ChangeRequest, Decision, Event, HashMap, Id, Outcome, Reason, Timestamp,
+        Action, Amount, Change, ChangeEntry, ChangeRequest, Decision, Event, Hash, HashMap, Id, Outcome, Reason,
+        Timestamp,
     },
     engine::Preview,
     ops::{
@@ -91,7 +92,7 @@ impl Import<'_> {
 
     /// The change's id follows the item, not the row, so a resumed file may be in another order.
     fn event(&self, Count { item, units, expected_on_hand, .. }: &Count) -> Result<Event> {
-        let hash = sha1_smol::Sha1::from(format!("{}\t{}", item.sku, item.location)).digest().to_string();
+        let hash = Hash::of([item.sku.as_str(), "\t", item.location.as_str()]).to_string();
         let id = format!("{}:{}", self.id, &hash[..HASH_BYTES]).parse()?;
         let request = ChangeRequest { amount: self.args.amount(*units), expected_on_hand: *expected_on_hand };
         let change = Change { id, item: item.clone(), request };

@@ -39,7 +39,9 @@ impl Mysql {
     }
 
     async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
-        let orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
+        let mut orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
+        // MySQL would spend longer on putting them in order.
+        orders.sort_unstable();
         let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
         // Most orders that are found have one version, and to read that is cheaper than to ask if it is the latest.
         // Without `+ 0`, MySQL would plan a range for each order's version too.

@@ -6,7 +6,7 @@ use super::{Lock, Pulse, TopicLag};
 use crate::{
     domain::Id,
     error::{Error, Result},
-    mysql::{Backlog, Clash, Flagged, Queue, Short},
+    mysql::{Backlog, Clash, Flagged, Queue, Short, Stock},
     ports::{Mode, Trouble, TroubleKind},
     settings::Topics,
 };
@@ -160,29 +160,34 @@ pub(super) fn of_backlog(backlog: &Result<Backlog>, topics: &Topics) -> Vec<Prob
             "Those still count as on hand, until an amendment names what was sent, and from where. \
              See `stockd order list --excess`.",
         ),
-        of_overheld(&backlog.overheld_items),
-        of_negative(&backlog.negative_items),
+        short(
+            &backlog.overheld_items,
+            "overheld_items",
+            "Items have more held than on hand",
+            |at| format!("{} has {} held and {} on hand", at.item(), at.reserved, at.on_hand),
+            "The last to pay will be refunded, unless stock is added.",
+        ),
+        short(
+            &backlog.negative_items,
+            "negative_items",
+            "Items are below 0",
+            |at| format!("{} has {} on hand", at.item(), at.on_hand),
+            "More is sold than the shelf has: add stock, cancel orders, or count again.",
+        ),
     ];
     let clash = |clash| attention("pool", format!("Pools clash: {clash}; {}.", Clash::FIX));
     queues.into_iter().flatten().chain(backlog.clashes.iter().map(clash)).collect()
 }
 
-fn of_overheld(Short { count, worst }: &Short) -> Option<Problem> {
-    let items = worst.iter().map(|at| format!("{} has {} held and {} on hand", at.item(), at.reserved, at.on_hand));
-    let message = format!(
-        "Items have more held than on hand: {count}. {}. The last to pay will be refunded, unless stock is added.",
-        Vec::from_iter(items).join("; ")
-    );
-    (*count > 0).then(|| attention("overheld_items", message))
-}
-
-fn of_negative(Short { count, worst }: &Short) -> Option<Problem> {
-    let items = worst.iter().map(|at| format!("{} has {} on hand", at.item(), at.on_hand));
-    let message = format!(
-        "Items are below 0: {count}. {}. More is sold than the shelf has: add stock, cancel orders, or count again.",
-        Vec::from_iter(items).join("; ")
-    );
-    (*count > 0).then(|| attention("negative_items", message))
+fn short(
+    items: &Short,
+    subject: &'static str,
+    what: &str,
+    show: fn(&Stock) -> String,
+    advice: &str,
+) -> Option<Problem> {
+    let worst = Vec::from_iter(items.worst.iter().map(show)).join("; ");
+    (items.count > 0).then(|| attention(subject, format!("{what}: {}. {worst}. {advice}", items.count)))
 }
 
 /// As [`waiting`], with the orders that have waited longest.

@@ -1,7 +1,9 @@
-//! The bytes that pass between Rust and the Lua, which reads and writes them with `struct`.
+//! The bytes that pass between Rust and the Lua. Lists and maps are MessagePack, which `cmsgpack` reads or writes in
+//! one call. It knows no binary type, so its strings hold any bytes.
 //!
-//! Numbers are little-endian. A *text* ends in a zero byte, which neither ids nor JSON can contain, and is empty when
-//! absent. A *blob* follows its length. The separator is safe because neither ids nor JSON can contain it.
+//! Entries, lines and levels are such strings, for `struct`. Their numbers are little-endian. A *text* ends in a zero
+//! byte, which neither ids nor JSON can contain, and is empty when absent. A *blob* follows its length. The separator is
+//! safe because neither ids nor JSON can contain it. The level of an item that does not exist is empty.
 //!
 //! What the Lua does not decide on passes through it unread: an event's id, source, operation and reason, and the
 //! JSON in the *details* of a cart or payment. A change to these bytes needs a new `STATE_FIELD` in `lua/journal.lua`.
@@ -13,8 +15,6 @@ pub use read::{item, level, outcomes, record};
 pub use write::{Arguments, caller};
 
 const SEPARATOR: char = '\x1f';
-/// In place of the level of an item that does not exist.
-const ABSENT: [u8; 32] = [0x80; 32];
 const NO_TIME: i64 = i64::MIN;
 
 /// The letters of `lua/flags.lua`.

@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use super::{ABSENT, ADJUST, COUNT, NO_TIME, SEPARATOR, SET, flag};
+use rmp::decode;
+
+use super::{ADJUST, COUNT, NO_TIME, SEPARATOR, SET, flag};
 use crate::{
     domain::{
         Amount, Change, ChangeEntry, ChangeRequest, Conflict, Decision, Entry, EntryType, Hash, Head, Id, Item,
@@ -42,17 +44,20 @@ pub fn level(bytes: &[u8]) -> Option<Level> {
 /// `None` unless the bytes have the given hash and are whole.
 pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
     let hash: Hash = str::from_utf8(hash).ok()?.parse().ok()?;
-    if sha1_smol::Sha1::from(bytes).digest().bytes()[..16] != hash.0.to_be_bytes() {
+    if Hash::of([bytes]) != hash {
         return None;
     }
     let mut input = Reader(bytes);
-    let epoch = input.i64()? as u64;
-    let previous = Head { seq: input.i64()? as u64, hash: input.parsed()? };
-    let decided_at = Timestamp(input.i64()?);
-    let (levels, events, unread_bytes) = (input.u32()?, input.u32()?, input.u32()?);
-    let items: Vec<Item> = (0..levels).map(|_| input.item()).collect::<Option<_>>()?;
-    let levels_read = items.into_iter().map(|item| Some((item, input.level_or_absent()?))).collect::<Option<_>>()?;
-    let (outcomes, mut unread) = (outcomes(input.take(events)?.0)?, input.take(unread_bytes)?);
+    input.list_length()?;
+    let (epoch, seq) = (input.number()? as u64, input.number()? as u64);
+    let previous = Head { seq, hash: str::from_utf8(input.string()?.0).ok()?.parse().ok()? };
+    let decided_at = Timestamp(input.number()?);
+    input.list_length()?;
+    let items: Vec<Item> = (0..input.list_length()?).map(|_| item(input.string()?.0)).collect::<Option<_>>()?;
+    input.list_length()?;
+    let levels_read = items.into_iter().map(|item| Some((item, input.string()?.level()))).collect::<Option<_>>()?;
+    let (outcomes, mut unread) = (outcomes(input.string()?.0)?, input.string()?);
+    input.list_length()?;
 
     let (mut entries, mut superseded) = (Vec::with_capacity(outcomes.len()), Vec::new());
     for outcome in outcomes {
@@ -60,11 +65,12 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
         if outcome != Outcome::Entry(()) {
             continue;
         }
-        let (id, json, seq) = (event.parsed()?, event.text()?, input.i64()? as u64);
-        let decision = match input.text()? {
-            "change" => Decision::Change(input.change_entry(id)?),
+        let mut entry = input.string()?;
+        let (id, json, seq) = (event.parsed()?, event.text()?, entry.i64()? as u64);
+        let decision = match entry.text()? {
+            "change" => Decision::Change(entry.change_entry(id)?),
             status => {
-                let (order, last_seq) = input.order_entry(id, status, json)?;
+                let (order, last_seq) = entry.order_entry(id, status, json)?;
                 superseded.extend((last_seq > 0).then_some(last_seq));
                 Decision::Order(order)
             }
@@ -76,6 +82,23 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
 
 struct Reader<'a>(&'a [u8]);
 
+/// What `cmsgpack` wrote.
+impl Reader<'_> {
+    fn number(&mut self) -> Option<i64> {
+        decode::read_int(&mut self.0).ok()
+    }
+
+    fn list_length(&mut self) -> Option<u32> {
+        decode::read_array_len(&mut self.0).ok()
+    }
+
+    fn string(&mut self) -> Option<Self> {
+        let length = decode::read_str_len(&mut self.0).ok()?;
+        self.take(length)
+    }
+}
+
+/// What `struct` wrote.
 impl<'a> Reader<'a> {
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
@@ -123,10 +146,6 @@ impl<'a> Reader<'a> {
 
     fn level(&mut self) -> Option<Level> {
         Some(Level { on_hand: self.i64()?, reserved: self.i64()?, unshipped: self.i64()? })
-    }
-
-    fn level_or_absent(&mut self) -> Option<Option<Level>> {
-        self.array().map(|bytes| level(&bytes).filter(|_| bytes != ABSENT))
     }
 
     fn source(mut self) -> Option<Source> {

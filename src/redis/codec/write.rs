@@ -1,8 +1,13 @@
 //! What the scripts are given.
 
-use std::{io::Write, time::Duration};
+use std::{fmt::Debug, io::Write, time::Duration};
 
-use super::{ABSENT, ADJUST, COUNT, NO_TIME, SEPARATOR, SET, flag};
+use rmp::{
+    Marker,
+    encode::{self, ByteBuf},
+};
+
+use super::{ADJUST, COUNT, NO_TIME, SEPARATOR, SET, flag};
 use crate::{
     domain::{
         Action, Amount, Cart, Change, Event, Head, Id, Item, ItemFacts, Level, Line, Opaque, Order, Source, Step,
@@ -14,13 +19,15 @@ use crate::{
 /// The arguments of one call: events, and what MySQL knows about them.
 #[derive(Default)]
 pub struct Arguments {
-    events: Writer,
-    recalled: Writer,
+    fields: Packer,
+    terms: Packer,
+    recalled: Packer,
+    levels: Packer,
     /// Each event's order or change id, its operation or reason as JSON, and its source.
     unread: Writer,
 }
 
-/// What an event says besides its lines, in one shape for all. Its rule knows what the numbers mean.
+/// What an event says besides its kind and lines, in one shape for all. Its rule knows what the numbers mean.
 #[derive(Default)]
 struct Terms<'a> {
     /// The two parts of its details.
@@ -73,26 +80,31 @@ impl<'a> Terms<'a> {
 
 impl Arguments {
     pub fn add_event(&mut self, event: &Event, recalled: Option<&Recalled>) {
-        let out = &mut self.events;
-        let (id, json) = match &event.action {
+        let (id, terms, json) = match &event.action {
             Action::Order(id, step) => {
-                out.text(step.into()).field("o", id).blob(|out| match step {
+                self.fields.field("o", id);
+                self.terms.text(step.into()).string(|out| match step {
                     Step::Created { cart, .. } | Step::Amended { cart, .. } => out.lines(&cart.lines),
                     Step::Shipped(sent) | Step::Reduced(sent) => out.facts(&sent.facts()),
                     _ => out,
                 });
-                out.blob(|out| out.terms(Terms::of_step(step)));
-                match step {
-                    Step::Shipped(sent) | Step::Reduced(sent) => (id, Some(serde_json::to_string(sent))),
-                    _ => (id, step.upstream_reason().map(serde_json::to_string)),
-                }
+                let json = match step {
+                    Step::Shipped(sent) | Step::Reduced(sent) => Some(serde_json::to_string(sent)),
+                    _ => step.upstream_reason().map(serde_json::to_string),
+                };
+                (id, Terms::of_step(step), json)
             }
             Action::Change(change) | Action::Create(change) => {
-                let terms = Terms::of_change(change, matches!(event.action, Action::Create(_)), recalled);
-                out.text("change").field("c", &change.id).blob(|out| out.request(change)).blob(|out| out.terms(terms));
-                (&change.id, None)
+                self.fields.field("c", &change.id);
+                self.terms.text("change").string(|out| out.request(change));
+                (&change.id, Terms::of_change(change, matches!(event.action, Action::Create(_)), recalled), None)
             }
         };
+        self.terms.string(|out| match &terms.receipt {
+            Some(receipt) => out.raw(receipt),
+            None => out.details(terms.id, terms.json),
+        });
+        self.terms.string(|out| out.flags(&terms.flags)).number(terms.number).number(terms.serial).time(terms.time);
         let json = json.transpose().expect("text and numbers always serialise").unwrap_or_default();
         self.unread.blob(|out| out.text(id.as_str()).text(&json).source(event.source.as_ref()));
     }
@@ -100,22 +112,21 @@ impl Arguments {
     /// `seq` is that of the order's latest entry.
     pub fn add_order(&mut self, order: &Order, seq: u64) {
         let (memory, millis) = (&order.memory, |time: Option<Timestamp>| time.map_or(0, |time| time.0));
-        self.recalled.field("o", &order.id).blob(|out| {
+        self.recalled.field("o", &order.id).string(|out| {
             out.i64(seq as i64).text(order.status.into()).blob(|out| out.lines(order.cart()));
             out.u32(order.version).i64(millis(order.expires_at));
             if order.has_items {
-                out.details(order.customer_id.as_ref(), order.metadata.as_ref())
-            } else {
-                out.text("")
+                out.details(order.customer_id.as_ref(), order.metadata.as_ref());
             }
-            .details(order.payment_id.as_ref(), order.payment.as_ref())
-            .flags(&[
+            out.end().details(order.payment_id.as_ref(), order.payment.as_ref()).end();
+            out.flags(&[
                 (flag::PAY_LATER, memory.pay_later),
                 (flag::DENIED, memory.denied),
                 (flag::RETRIED, memory.retried),
                 (flag::STAYS_SOLD, memory.stays_sold),
                 (flag::SHIPS_ALL, memory.ships_all),
-            ]);
+            ])
+            .end();
             if memory.last_revision == 0 && memory.tracked_since.is_none() && memory.receipts.is_empty() {
                 return out.blob(|empty| empty);
             }
@@ -127,19 +138,19 @@ impl Arguments {
     }
 
     pub fn add_change(&mut self, change: &Change) {
-        self.recalled.field("c", &change.id).blob(|out| out.i64(0).text("change").blob(|out| out.request(change)));
+        self.recalled.field("c", &change.id).string(|out| out.i64(0).text("change").blob(|out| out.request(change)));
     }
 
     /// `None` says that the item does not exist.
     pub fn add_level(&mut self, item: &Item, level: Option<Level>) {
-        self.recalled.located(item).blob(|out| match level {
+        self.levels.string(|out| out.item(&item.sku, Some(&item.location))).string(|out| match level {
             Some(level) => out.i64(level.on_hand).i64(level.reserved).i64(level.unshipped).i64(0),
-            None => out.raw(ABSENT),
+            None => out,
         });
     }
 
-    pub fn bytes(&self) -> [&[u8]; 3] {
-        [&self.events.0, &self.recalled.0, &self.unread.0]
+    pub fn into_bytes(self) -> [Vec<u8>; 5] {
+        [self.fields.list(), self.terms.list(), self.recalled.map(), self.levels.map(), self.unread.0]
     }
 }
 
@@ -154,6 +165,58 @@ pub fn caller(caller: Caller, after: Option<Head>, idle_expiry: Duration) -> Vec
     out.0
 }
 
+/// A list or map for `cmsgpack`.
+#[derive(Default)]
+struct Packer {
+    count: u32,
+    values: ByteBuf,
+    scratch: Writer,
+}
+
+impl Packer {
+    fn add<T, E: Debug>(&mut self, write: impl FnOnce(&mut ByteBuf) -> Result<T, E>) -> &mut Self {
+        write(&mut self.values).expect("a vector takes any write");
+        self.count += 1;
+        self
+    }
+
+    fn string(&mut self, fill: impl FnOnce(&mut Writer) -> &mut Writer) -> &mut Self {
+        self.scratch.0.clear();
+        let length = fill(&mut self.scratch).0.len() as u32;
+        self.add(|out| encode::write_str_len(out, length));
+        self.values.as_mut_vec().extend_from_slice(&self.scratch.0);
+        self
+    }
+
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.add(|out| encode::write_str(out, text))
+    }
+
+    fn field(&mut self, prefix: &str, id: &Id) -> &mut Self {
+        self.string(|out| out.raw(prefix).raw(id.as_str()))
+    }
+
+    fn number(&mut self, number: i64) -> &mut Self {
+        self.add(|out| encode::write_sint(out, number))
+    }
+
+    fn time(&mut self, time: Option<Timestamp>) -> &mut Self {
+        match time {
+            Some(time) => self.number(time.0),
+            None => self.add(|out| encode::write_bool(out, false)),
+        }
+    }
+
+    fn list(self) -> Vec<u8> {
+        [&[Marker::Array32.into()], &self.count.to_be_bytes()[..], self.values.as_slice()].concat()
+    }
+
+    fn map(self) -> Vec<u8> {
+        [&[Marker::Map32.into()], &(self.count / 2).to_be_bytes()[..], self.values.as_slice()].concat()
+    }
+}
+
+/// Fields for `struct`.
 #[derive(Default)]
 struct Writer(Vec<u8>);
 
@@ -172,7 +235,12 @@ impl Writer {
     }
 
     fn text(&mut self, text: &str) -> &mut Self {
-        self.raw(text).raw([0])
+        self.raw(text).end()
+    }
+
+    /// Ends a text.
+    fn end(&mut self) -> &mut Self {
+        self.raw([0])
     }
 
     fn blob(&mut self, fill: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
@@ -187,16 +255,12 @@ impl Writer {
         self
     }
 
-    fn field(&mut self, prefix: &str, id: &Id) -> &mut Self {
-        self.raw(prefix).text(id.as_str())
-    }
-
     fn item(&mut self, sku: &Id, location: Option<&Id>) -> &mut Self {
-        self.raw("i").raw(sku.as_str()).raw([SEPARATOR as u8]).text(location.map_or("", Id::as_str))
+        self.raw("i").raw(sku.as_str()).raw([SEPARATOR as u8]).raw(location.map_or("", Id::as_str))
     }
 
     fn located(&mut self, item: &Item) -> &mut Self {
-        self.item(&item.sku, Some(&item.location))
+        self.item(&item.sku, Some(&item.location)).end()
     }
 
     fn lines<'a>(&mut self, lines: impl IntoIterator<Item = &'a Line>) -> &mut Self {
@@ -205,30 +269,18 @@ impl Writer {
 
     fn facts(&mut self, facts: &[ItemFacts]) -> &mut Self {
         facts.iter().fold(self, |out, fact| {
-            fact.sums.0.into_iter().fold(out, Self::i64).item(&fact.sku, fact.location.as_ref())
+            fact.sums.0.into_iter().fold(out, Self::i64).item(&fact.sku, fact.location.as_ref()).end()
         })
     }
 
     fn flags(&mut self, flags: &[(u8, bool)]) -> &mut Self {
         self.0.extend(flags.iter().filter(|(_, is_true)| *is_true).map(|(letter, _)| letter));
-        self.text("")
+        self
     }
 
     /// Never empty, which is how the Lua tells that an order has its items.
     fn details(&mut self, id: Option<&Id>, opaque: Option<&Opaque>) -> &mut Self {
-        self.raw(id.map_or("", Id::as_str)).raw([SEPARATOR as u8]).text(opaque.map_or("", |opaque| &opaque.0))
-    }
-
-    fn terms(&mut self, terms: Terms) -> &mut Self {
-        match &terms.receipt {
-            Some(receipt) => self.text(receipt),
-            None => self.details(terms.id, terms.json),
-        };
-        self.flags(&terms.flags).i64(terms.number).i64(terms.serial).time(terms.time)
-    }
-
-    fn time(&mut self, time: Option<Timestamp>) -> &mut Self {
-        self.i64(time.map_or(NO_TIME, |time| time.0))
+        self.raw(id.map_or("", Id::as_str)).raw([SEPARATOR as u8]).raw(opaque.map_or("", |opaque| &opaque.0))
     }
 
     fn request(&mut self, change: &Change) -> &mut Self {
@@ -238,7 +290,8 @@ impl Writer {
             Amount::Count { on_shelf, .. } => (COUNT, on_shelf),
         };
         let expected = change.request.expected_on_hand.unwrap_or(-1);
-        self.located(&change.item).raw([kind]).i64(amount).i64(expected).time(change.as_of())
+        let as_of = change.as_of().map_or(NO_TIME, |time| time.0);
+        self.located(&change.item).raw([kind]).i64(amount).i64(expected).i64(as_of)
     }
 
     fn source(&mut self, source: Option<&Source>) -> &mut Self {

@@ -31,7 +31,7 @@ fn fields(mut format: &[u8]) -> impl Iterator<Item = Field> {
     })
 }
 
-fn integer(value: &Value) -> Option<i64> {
+pub fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or(value.as_number().map(|number| number as i64))
 }
 

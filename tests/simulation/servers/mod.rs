@@ -1,6 +1,7 @@
 //! The three servers in memory, and the ports that lead to them. `conformance` holds them to the real ones.
 
 mod kafka;
+mod lua_msgpack;
 mod lua_struct;
 mod mysql;
 mod redis;

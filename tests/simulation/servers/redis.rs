@@ -9,9 +9,9 @@ use std::{
 use async_trait::async_trait;
 use mlua::{Function, IntoLua, Lua, LuaString, MultiValue, Value};
 
-use super::lua_struct;
+use super::{lua_msgpack, lua_struct};
 use crate::{
-    domain::Timestamp,
+    domain::{Hash, Timestamp},
     error::{Error, Result, Server},
     redis::{RunsLua, Script},
     simulation::{
@@ -100,10 +100,14 @@ impl RedisServer {
 
 fn start_lua() -> mlua::Result<Lua> {
     let lua = Lua::new();
-    let sha1hex = |_: &Lua, text: LuaString| Ok(sha1_smol::Sha1::from(text.as_bytes()).digest().to_string());
+    // The scripts keep no more of a digest than this gives.
+    let sha1hex = |_: &Lua, text: LuaString| Ok(Hash::of([text.as_bytes()]).to_string());
     let redis = [("call", lua.create_function(command)?), ("sha1hex", lua.create_function(sha1hex)?)];
     let packing =
         [("pack", lua.create_function(lua_struct::pack)?), ("unpack", lua.create_function(lua_struct::unpack)?)];
+    let msgpack =
+        [("pack", lua.create_function(lua_msgpack::pack)?), ("unpack", lua.create_function(lua_msgpack::unpack)?)];
+    lua.globals().set("cmsgpack", lua.create_table_from(msgpack)?)?;
     lua.globals().set("redis", lua.create_table_from(redis)?)?;
     lua.globals().set("struct", lua.create_table_from(packing)?)?;
     Ok(lua)
