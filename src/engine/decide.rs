@@ -12,8 +12,8 @@ use crate::{
 /// Redis serves nobody else during a call, and this keeps one to a few milliseconds.
 const EVENTS_PER_CALL: usize = 125;
 /// Redis refuses a recall that has grown old, so one lasts only a few calls.
-const MAX_EVENTS_IN_REDIS: usize = 4 * EVENTS_PER_CALL;
-const MAX_EVENTS_IN_MYSQL: usize = 2000;
+const EVENTS_PER_RECALL: usize = 4 * EVENTS_PER_CALL;
+const MAX_EVENTS: usize = 2000;
 const MAX_LINES: usize = 4000;
 /// Each entry has its whole order, so a few small events can make many large entries.
 const MAX_ENTRY_LINES_IN_MYSQL: usize = 20_000;
@@ -23,18 +23,19 @@ const WARM_ATTEMPTS: usize = 20;
 impl Engine {
     /// Decides as many of the first events as are fit to decide at once, later in history than `after`.
     pub async fn decide(&self, events: &[&Event], mut after: Option<Ticket>) -> Result<Decided> {
+        let events = fitting(events);
         for _ in 0..ATTEMPTS {
             let state = self.recent_state().await?;
             if let Some(earlier) = after.take_if(|after| after.epoch != state.epoch || state.mode == Mode::Mysql) {
                 self.commit(earlier).await?;
             }
             if state.mode == Mode::Mysql {
-                match self.decide_in_mysql(first(events, MAX_EVENTS_IN_MYSQL)).await? {
+                match self.decide_in_mysql(events).await? {
                     Some(decided) => return Ok(decided),
                     None => continue,
                 }
             }
-            match self.decide_in_redis(state.epoch, first(events, MAX_EVENTS_IN_REDIS), after).await? {
+            match self.decide_in_redis(state.epoch, events, after).await? {
                 Reply::Done(decided) => return Ok(decided),
                 Reply::Refused(Refusal::Unchained) => {
                     // Either it is durable, and Redis has forgotten it, or it is void.
@@ -61,23 +62,42 @@ impl Engine {
         Err(Error::Voided("Redis kept refusing the levels".into()))
     }
 
-    /// One recall, and as many calls as Redis takes before it refuses.
-    async fn decide_in_redis(&self, epoch: u64, events: &[&Event], after: Option<Ticket>) -> Result<Reply<Decided>> {
+    /// As many calls as Redis takes before it refuses. While it decides some events, MySQL recalls the next.
+    async fn decide_in_redis(
+        &self,
+        epoch: u64,
+        events: &[&Event],
+        mut after: Option<Ticket>,
+    ) -> Result<Reply<Decided>> {
+        let (mut outcomes, mut recall) = (Vec::new(), self.recall(epoch, events).await?);
+        loop {
+            let (caller, recalled) = recall;
+            let end = outcomes.len() + recalled.events;
+            let calls = async {
+                loop {
+                    let reply = self.call(caller, after, &events[outcomes.len()..end], &recalled).await?;
+                    let Reply::Done(decided) = &reply else { return Ok(reply) };
+                    outcomes.extend(&decided.outcomes);
+                    after = Some(decided.ticket);
+                    if outcomes.len() == end {
+                        return Ok(reply);
+                    }
+                }
+            };
+            let last;
+            (last, recall) = tokio::try_join!(calls, self.recall(epoch, &events[end..]))?;
+            if matches!(last, Reply::Refused(_)) || end == events.len() {
+                let ticket = after.filter(|_| !outcomes.is_empty());
+                return Ok(ticket.map_or(last, |ticket| Reply::Done(Decided { outcomes, ticket })));
+            }
+        }
+    }
+
+    async fn recall(&self, epoch: u64, events: &[&Event]) -> Result<(Caller, Recalled)> {
         // The head comes first: what is recalled after it is at least as new.
         let caller = Caller { epoch, head: self.known().0 };
-        let recalled = self.store.recall(events).await?;
-        let events = &events[..recalled.events];
-
-        let mut decided = match self.call(caller, after, events, &recalled).await? {
-            Reply::Done(decided) => decided,
-            refused => return Ok(refused),
-        };
-        while let rest @ [_, ..] = &events[decided.outcomes.len()..] {
-            let Reply::Done(more) = self.call(caller, Some(decided.ticket), rest, &recalled).await? else { break };
-            decided.outcomes.extend(more.outcomes);
-            decided.ticket = more.ticket;
-        }
-        Ok(Reply::Done(decided))
+        let Some(events) = events.chunks(EVENTS_PER_RECALL).next() else { return Ok((caller, Recalled::default())) };
+        Ok((caller, self.store.recall(events).await?))
     }
 
     async fn call(
@@ -167,10 +187,10 @@ impl Engine {
     }
 }
 
-/// At most `count` events, and fewer if they have many lines, but never none.
-fn first<'a, 'e>(events: &'a [&'e Event], count: usize) -> &'a [&'e Event] {
+/// The first events: fewer if they have many lines, but never none.
+fn fitting<'a, 'e>(events: &'a [&'e Event]) -> &'a [&'e Event] {
     let mut lines = 0;
-    let fitting = events.iter().take(count).take_while(|event| {
+    let fitting = events.iter().take(MAX_EVENTS).take_while(|event| {
         lines += event.size();
         lines <= MAX_LINES
     });

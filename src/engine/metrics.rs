@@ -44,7 +44,7 @@ impl Default for Metrics {
             results_published: Counter::default(),
             leading: Gauge::default(),
             event_to_result: doubling(0.002, 18),
-            batch_events: doubling(1.0, 10),
+            batch_events: doubling(1.0, 12),
             redis_call: doubling(0.00025, 14),
         }
     }

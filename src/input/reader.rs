@@ -15,8 +15,8 @@ use crate::{
     ports::{Consumer, Point},
 };
 
-const BATCH_RECORDS: usize = 500;
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_RECORDS: usize = 2000;
+const BATCH_BYTES: usize = 1 << 20;
 /// Every batch has a fixed cost in all three servers, so one that is not full keeps the next back for this long.
 /// The timer rounds it up to 5 ms.
 const LEAST_GAP: Duration = Duration::from_millis(4);

@@ -88,7 +88,7 @@ pub trait Transaction: Send {
     /// Those of the SKUs that have a level at some location.
     async fn known_skus(&mut self, skus: &[&Id]) -> Result<HashSet<Id>>;
 
-    /// Sends the first entries of a commit ahead, so that the server can work while the rest are fetched.
+    /// Hands over the first entries of a commit, so that the server can work while the rest are fetched.
     async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()>;
 
     /// Adds the entries, with all that derives from them. A version or change id that is taken is [`Error::Voided`].

@@ -22,7 +22,7 @@ use crate::{
 
 /// How many batches may wait while others are being committed. They make up the next commit, and the larger that is,
 /// the more orders share each write of a level.
-const MAX_AHEAD: usize = 32;
+const MAX_AHEAD: usize = 8;
 /// After a crash, about this much is read again, and found to be repeats.
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
 /// When the partitions were read changes even in an idle pool, so it is saved less often.

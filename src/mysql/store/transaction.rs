@@ -23,8 +23,9 @@ pub struct Locked<'a> {
     pub(super) mysql: &'a Mysql,
     pub(super) connection: Connection<'a>,
     pub state: PoolState,
-    /// The last entry that the ledger has, counting this transaction's.
+    /// The last entry that the ledger has, counting this transaction's rows, sent or not.
     inserted: u64,
+    unsent_rows: Sql,
 }
 
 impl Mysql {
@@ -47,7 +48,7 @@ impl Mysql {
         let state = self
             .read_state(&mut connection, seen, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15"))
             .await?;
-        Ok(Locked { mysql: self, connection, inserted: state.head.seq, state })
+        Ok(Locked { mysql: self, connection, inserted: state.head.seq, unsent_rows: Sql::default(), state })
     }
 }
 
@@ -72,9 +73,12 @@ impl Transaction for Locked<'_> {
         Ok(known.await?.into_iter().collect())
     }
 
+    /// It sends the rows of the call before, and writes these while MySQL inserts those.
     async fn insert_ahead(&mut self, entries: &[Entry]) -> Result<()> {
-        let statements = self.add_rows(entries);
-        self.connection.run(statements).await.map(drop)
+        let (new, earlier) = (self.take_new(entries), std::mem::take(&mut self.unsent_rows));
+        let write = async { Ok(insert(self.mysql.pool, new)) };
+        (_, self.unsent_rows) = tokio::try_join!(biased; self.connection.run(earlier), write)?;
+        Ok(())
     }
 
     async fn commit(mut self: Box<Self>, addition: &Addition) -> Result<()> {
@@ -84,7 +88,8 @@ impl Transaction for Locked<'_> {
                    open_holds = open_holds + ? WHERE id = ?; COMMIT";
         let statements = self.move_levels(entries).await?
             + statuses::update_lists(pool, addition)
-            + self.add_rows(entries)
+            + std::mem::take(&mut self.unsent_rows)
+            + insert(pool, self.take_new(entries))
             + index_changes(pool, entries)
             + sql!(end, head.seq, head.hash, holds_gained(entries), pool);
         self.connection.finish(statements).await
@@ -113,11 +118,15 @@ impl Transaction for Locked<'_> {
 }
 
 impl Locked<'_> {
-    fn add_rows(&mut self, entries: &[Entry]) -> Sql {
+    fn take_new<'e>(&mut self, entries: &'e [Entry]) -> &'e [Entry] {
         let new = &entries[entries.partition_point(|entry| entry.seq <= self.inserted)..];
         self.inserted += new.len() as u64;
-        Sql::insert(rows::INSERT, new, |row, entry| rows::write(row.add(self.mysql.pool), entry), "")
+        new
     }
+}
+
+fn insert(pool: u32, entries: &[Entry]) -> Sql {
+    Sql::insert(rows::INSERT, entries, |row, entry| rows::write(row.add(pool), entry), "")
 }
 
 fn holds_gained(entries: &[Entry]) -> i64 {

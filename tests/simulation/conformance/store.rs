@@ -56,6 +56,7 @@ fn partition(number: i32) -> Partition {
 pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports, settings: &Settings) {
     let (start, entries, events) = (store.state(None).await.unwrap().head, entries(settings), events(settings));
     let mut abandoned = store.lock(None).await.unwrap();
+    abandoned.insert_ahead(&entries[..2]).await.unwrap();
     abandoned.insert_ahead(&entries).await.unwrap();
     drop(abandoned);
     assert_eq!(store.last_seq().await.unwrap(), 0);
