@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket, unknown};
 use crate::{
-    domain::{Context, Entry, Event, HashSet, Head, Item, Level, Order},
+    domain::{Context, Entry, Event, HashSet, Head, Item, Level, Order, Outcome},
     error::{Error, Result},
     ports::{Addition, Caller, Mode, Recalled, Refusal, Reply, Request},
 };
@@ -71,24 +71,36 @@ impl Engine {
     ) -> Result<Reply<Decided>> {
         let (mut outcomes, mut recall) = (Vec::new(), self.recall(epoch, events).await?);
         loop {
-            let (caller, recalled) = recall;
-            let end = outcomes.len() + recalled.events;
-            let calls = async {
-                loop {
-                    let reply = self.call(caller, after, &events[outcomes.len()..end], &recalled).await?;
-                    let Reply::Done(decided) = &reply else { return Ok(reply) };
-                    outcomes.extend(&decided.outcomes);
-                    after = Some(decided.ticket);
-                    if outcomes.len() == end {
-                        return Ok(reply);
-                    }
+            let (covered, later) = events.split_at(outcomes.len() + recall.1.events);
+            let calls = self.call_through(covered, recall, &mut outcomes, &mut after);
+            let (reply, next) = tokio::try_join!(calls, self.recall(epoch, later))?;
+            match (reply, after.filter(|_| !outcomes.is_empty())) {
+                (Reply::Done(_), _) if !later.is_empty() => recall = next,
+                (Reply::Done(ticket), _) | (Reply::Refused(_), Some(ticket)) => {
+                    return Ok(Reply::Done(Decided { outcomes, ticket }));
                 }
+                (Reply::Refused(refusal), None) => return Ok(Reply::Refused(refusal)),
+            }
+        }
+    }
+
+    /// Calls until each event has its outcome, or Redis refuses. Each call follows `after`, and moves it on.
+    async fn call_through(
+        &self,
+        events: &[&Event],
+        (caller, recalled): (Caller, Recalled),
+        outcomes: &mut Vec<Outcome>,
+        after: &mut Option<Ticket>,
+    ) -> Result<Reply<Ticket>> {
+        loop {
+            let decided = match self.call(caller, *after, &events[outcomes.len()..], &recalled).await? {
+                Reply::Done(decided) => decided,
+                Reply::Refused(refusal) => return Ok(Reply::Refused(refusal)),
             };
-            let last;
-            (last, recall) = tokio::try_join!(calls, self.recall(epoch, &events[end..]))?;
-            if matches!(last, Reply::Refused(_)) || end == events.len() {
-                let ticket = after.filter(|_| !outcomes.is_empty());
-                return Ok(ticket.map_or(last, |ticket| Reply::Done(Decided { outcomes, ticket })));
+            outcomes.extend(decided.outcomes);
+            *after = Some(decided.ticket);
+            if outcomes.len() == events.len() {
+                return Ok(Reply::Done(decided.ticket));
             }
         }
     }

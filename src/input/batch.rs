@@ -13,10 +13,11 @@ pub struct Batch {
     pub behind_since: Timestamp,
     /// Where the partitions stand once this batch is handled.
     pub progress: Progress,
+    pub percent_full: u32,
 }
 
 impl Batch {
-    pub fn decode(decoder: &Decoder, Fetched { mut records, behind_since, progress }: Fetched) -> Self {
+    pub fn decode(decoder: &Decoder, Fetched { mut records, behind_since, progress, percent_full }: Fetched) -> Self {
         let (mut events, mut invalid, mut skipped) = (Vec::with_capacity(records.len()), Vec::new(), 0);
         records.retain(|(record, _)| {
             let before = events.len();
@@ -27,7 +28,7 @@ impl Batch {
             }
             events.len() > before
         });
-        Self { events, records, invalid, skipped, behind_since, progress }
+        Self { events, records, invalid, skipped, behind_since, progress, percent_full }
     }
 
     /// Each event, with a moment before it reached Kafka, by this machine's clock.

@@ -38,6 +38,8 @@ pub struct Fetched {
     /// Every record from before this moment was in an earlier batch.
     pub behind_since: Timestamp,
     pub progress: Progress,
+    /// How near the batch is to either of its limits.
+    pub percent_full: u32,
 }
 
 /// Dropping it ends the reading.
@@ -103,8 +105,8 @@ impl Fetcher {
         // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
         while let Ok(room) = batches.reserve().await {
             let next = async {
-                let (fetched, is_full) = self.fetch().await?;
-                Ok((!is_full && !fetched.records.is_empty(), prepare(fetched)))
+                let fetched = self.fetch().await?;
+                Ok((fetched.percent_full < 100 && !fetched.records.is_empty(), prepare(fetched)))
             };
             let bug = |panic: Box<_>| Error::Unexpected(format!("the reader panicked: {}", panic_message(&*panic)));
             let (is_partial, batch) = match AssertUnwindSafe(next).catch_unwind().await.map_err(bug).flatten() {
@@ -119,14 +121,13 @@ impl Fetcher {
         }
     }
 
-    /// Also says whether the batch is full.
-    async fn fetch(&mut self) -> Result<(Fetched, bool)> {
+    async fn fetch(&mut self) -> Result<Fetched> {
         self.look_if(false).await?;
         // A scan has more patience with the brokers, and its own limit to it.
         self.end_stall().await.or_else(|error| if self.follows.is_some() { Err(error) } else { Ok(()) })?;
         let behind_since = self.merge.read_at().map(|(_, at)| at).min().unwrap_or_else(|| self.log.host.now());
         let (mut records, mut bytes, started, mut is_drained) = (Vec::new(), 0, Instant::now(), false);
-        while !is_full(records.len(), bytes) {
+        while percent_full(records.len(), bytes) < 100 {
             if let Some(earliest) = self.merge.pop() {
                 bytes += earliest.0.bytes();
                 records.push(earliest);
@@ -145,8 +146,7 @@ impl Fetcher {
         move_landmarks(&mut self.given, given());
         move_landmarks(&mut self.fetched, self.merge.newest().chain(given()));
         let progress = Progress { next: self.merge.next(), read_at, landmarks: self.given.clone() };
-        let is_full = is_full(records.len(), bytes);
-        Ok((Fetched { records, behind_since, progress }, is_full))
+        Ok(Fetched { percent_full: percent_full(records.len(), bytes), records, behind_since, progress })
     }
 
     /// Learns which partitions have records waiting, if it is time to or a backlog has begun.
@@ -187,7 +187,7 @@ impl Fetcher {
         let (mut count, mut bytes) = (0, 0);
         while let Some(record) = self.consumer.poll(std::mem::take(&mut patience)).await? {
             (count, bytes) = (count + 1, bytes + record.bytes());
-            if !self.merge.push(record) || is_full(count, bytes) {
+            if !self.merge.push(record) || percent_full(count, bytes) == 100 {
                 return Ok(false);
             }
         }
@@ -215,6 +215,6 @@ fn move_landmarks<'a>(landmarks: &mut Landmarks, records: impl Iterator<Item = &
     }
 }
 
-fn is_full(records: usize, bytes: usize) -> bool {
-    records >= BATCH_RECORDS || bytes >= BATCH_BYTES
+fn percent_full(records: usize, bytes: usize) -> u32 {
+    (100 * records / BATCH_RECORDS).max(100 * bytes / BATCH_BYTES).min(100) as u32
 }

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::mpsc, time::Instant};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit, mpsc},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Job, Worker, catch_up::CatchUp, dead_letters::DeadLetters};
@@ -20,9 +23,11 @@ use crate::{
     ports::Backoff,
 };
 
-/// How many batches may wait while others are being committed. They make up the next commit, and the larger that is,
-/// the more orders share each write of a level.
-const MAX_AHEAD: usize = 8;
+/// How much may be decided while earlier batches are being committed, in percent of a full batch. It makes up the next
+/// commit, and the larger that is, the more orders share each write of a level.
+const MAX_AHEAD: usize = 800;
+/// A batch counts for at least this. Behind a slow commit, small ones then give way to larger ones, which cost less.
+const LEAST_PERCENT: u32 = 25;
 /// After a crash, about this much is read again, and found to be repeats.
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
 /// When the partitions were read changes even in an idle pool, so it is saved less often.
@@ -32,16 +37,19 @@ pub struct Session<'a> {
     worker: &'a Worker,
     finish: &'a CancellationToken,
     job: Job<'a>,
+    room_ahead: Semaphore,
     uncommitted: Mutex<VecDeque<Arc<Batch>>>,
     /// With the commit that covers it.
     last_committed: Mutex<Option<(Arc<Batch>, Committed)>>,
 }
 
-struct DecidedBatch {
+struct DecidedBatch<'r> {
     batch: Arc<Batch>,
     outcomes: Vec<Outcome>,
     /// Covers this batch and those before it. `None` until there has been an event.
     ticket: Option<Ticket>,
+    /// Given back when its commit starts.
+    room: Option<SemaphorePermit<'r>>,
 }
 
 impl<'a> Session<'a> {
@@ -52,8 +60,14 @@ impl<'a> Session<'a> {
         let mut dead_letters = DeadLetters::new(worker);
         tracing::info!(partitions = from.next.len(), "reading partitions");
 
-        let job = worker.health.job("deciding");
-        let session = Self { worker, finish, job, uncommitted: Mutex::default(), last_committed: Mutex::default() };
+        let session = Self {
+            worker,
+            finish,
+            job: worker.health.job("deciding"),
+            room_ahead: Semaphore::new(MAX_AHEAD),
+            uncommitted: Mutex::default(),
+            last_committed: Mutex::default(),
+        };
         let (mut catch_up, mut backoff) = (CatchUp::new(worker), Backoff::default());
         loop {
             match session.pipeline(&mut reader, &mut catch_up, &mut dead_letters).await {
@@ -72,22 +86,22 @@ impl<'a> Session<'a> {
         catch_up: &mut CatchUp<'_>,
         dead_letters: &mut DeadLetters<'_>,
     ) -> Result<Option<Error>> {
-        let (sender, receiver) = mpsc::channel(MAX_AHEAD);
+        let (sender, receiver) = mpsc::unbounded_channel();
         let drained = CancellationToken::new();
         let commit = async { self.commit(receiver, dead_letters).await.map(|()| drained.cancel()) };
         Ok(tokio::try_join!(self.decide(reader, catch_up, sender), commit, self.checkpoint(&drained))?.0)
     }
 
     /// Returns the reader's error, if that is what ended it.
-    async fn decide(
-        &self,
+    async fn decide<'r>(
+        &'r self,
         reader: &mut Reader<Batch>,
         catch_up: &mut CatchUp<'_>,
-        decided: mpsc::Sender<DecidedBatch>,
+        decided: mpsc::UnboundedSender<DecidedBatch<'r>>,
     ) -> Result<Option<Error>> {
         let mut again = self.uncommitted.lock().unwrap().clone();
         let mut ticket = None;
-        while let Ok(slot) = decided.reserve().await {
+        loop {
             let batch = match again.pop_front() {
                 Some(batch) => batch,
                 None => match self.finish.run_until_cancelled(reader.next()).await {
@@ -95,8 +109,9 @@ impl<'a> Session<'a> {
                     ended => return Ok(ended.and_then(Result::err)),
                 },
             };
+            let room = self.room_ahead.acquire_many(batch.percent_full.max(LEAST_PERCENT)).await.ok();
             let prepared = self.finish.run_until_cancelled(Box::pin(catch_up.prepare(&batch, ticket))).await;
-            let Some(prepared) = prepared.transpose()? else { break };
+            let Some(prepared) = prepared.transpose()? else { return Ok(None) };
             let events = Vec::from_iter(prepared.iter().map(|event| &**event));
             let mut outcomes = Vec::with_capacity(events.len());
             while outcomes.len() < events.len() {
@@ -107,9 +122,9 @@ impl<'a> Session<'a> {
             // Those with no source are the timer's.
             let own = events.iter().zip(outcomes).filter(|(event, _)| event.source.is_some());
             let outcomes = own.map(|(_, outcome)| outcome).collect();
-            slot.send(DecidedBatch { batch: batch.clone(), outcomes, ticket });
+            // If committing has failed, that ends this too.
+            decided.send(DecidedBatch { batch: batch.clone(), outcomes, ticket, room }).ok();
         }
-        Ok(None)
     }
 
     fn keep(&self, batch: Batch) -> Arc<Batch> {
@@ -120,12 +135,13 @@ impl<'a> Session<'a> {
 
     async fn commit(
         &self,
-        mut decided: mpsc::Receiver<DecidedBatch>,
+        mut decided: mpsc::UnboundedReceiver<DecidedBatch<'_>>,
         dead_letters: &mut DeadLetters<'_>,
     ) -> Result<()> {
         let engine = &self.worker.engine;
         let mut waiting = Vec::new();
-        while decided.recv_many(&mut waiting, MAX_AHEAD).await > 0 {
+        while decided.recv_many(&mut waiting, usize::MAX).await > 0 {
+            waiting.iter_mut().for_each(|batch| batch.room = None);
             let committed = match waiting.last().and_then(|last| last.ticket) {
                 Some(ticket) => engine.commit(ticket).await?,
                 None => engine.known(),

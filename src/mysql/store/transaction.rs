@@ -23,8 +23,8 @@ pub struct Locked<'a> {
     pub(super) mysql: &'a Mysql,
     pub(super) connection: Connection<'a>,
     pub state: PoolState,
-    /// The last entry that the ledger has, counting this transaction's rows, sent or not.
-    inserted: u64,
+    /// The last entry that has a row: in the ledger, in this transaction, or among the unsent.
+    last_row: u64,
     unsent_rows: Sql,
 }
 
@@ -48,7 +48,7 @@ impl Mysql {
         let state = self
             .read_state(&mut connection, seen, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15"))
             .await?;
-        Ok(Locked { mysql: self, connection, inserted: state.head.seq, unsent_rows: Sql::default(), state })
+        Ok(Locked { mysql: self, connection, last_row: state.head.seq, unsent_rows: Sql::default(), state })
     }
 }
 
@@ -119,8 +119,8 @@ impl Transaction for Locked<'_> {
 
 impl Locked<'_> {
     fn take_new<'e>(&mut self, entries: &'e [Entry]) -> &'e [Entry] {
-        let new = &entries[entries.partition_point(|entry| entry.seq <= self.inserted)..];
-        self.inserted += new.len() as u64;
+        let new = &entries[entries.partition_point(|entry| entry.seq <= self.last_row)..];
+        self.last_row += new.len() as u64;
         new
     }
 }

@@ -48,16 +48,16 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
         return None;
     }
     let mut input = Reader(bytes);
-    input.list_length()?;
+    input.list_of(5)?;
     let (epoch, seq) = (input.number()? as u64, input.number()? as u64);
     let previous = Head { seq, hash: str::from_utf8(input.string()?.0).ok()?.parse().ok()? };
     let decided_at = Timestamp(input.number()?);
-    input.list_length()?;
+    input.list_of(5)?;
     let items: Vec<Item> = (0..input.list_length()?).map(|_| item(input.string()?.0)).collect::<Option<_>>()?;
-    input.list_length()?;
+    input.list_of(items.len())?;
     let levels_read = items.into_iter().map(|item| Some((item, input.string()?.level()))).collect::<Option<_>>()?;
     let (outcomes, mut unread) = (outcomes(input.string()?.0)?, input.string()?);
-    input.list_length()?;
+    input.list_of(outcomes.iter().filter(|outcome| **outcome == Outcome::Entry(())).count())?;
 
     let (mut entries, mut superseded) = (Vec::with_capacity(outcomes.len()), Vec::new());
     for outcome in outcomes {
@@ -75,9 +75,10 @@ pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
                 Decision::Order(order)
             }
         };
+        entry.end()?;
         entries.push(Entry::new(Head { seq, hash }, decided_at, event.source(), decision));
     }
-    input.0.is_empty().then_some(JournalRecord { epoch, previous, levels_read, entries, superseded })
+    input.end().and(Some(JournalRecord { epoch, previous, levels_read, entries, superseded }))
 }
 
 struct Reader<'a>(&'a [u8]);
@@ -90,6 +91,10 @@ impl Reader<'_> {
 
     fn list_length(&mut self) -> Option<u32> {
         decode::read_array_len(&mut self.0).ok()
+    }
+
+    fn list_of(&mut self, length: usize) -> Option<()> {
+        (self.list_length()? as usize == length).then_some(())
     }
 
     fn string(&mut self) -> Option<Self> {
@@ -133,6 +138,10 @@ impl<'a> Reader<'a> {
 
     fn take(&mut self, length: u32) -> Option<Self> {
         self.0.split_off(..length as usize).map(Self)
+    }
+
+    fn end(self) -> Option<()> {
+        self.0.is_empty().then_some(())
     }
 
     /// Reads with `one` until the bytes end.

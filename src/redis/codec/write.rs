@@ -1,6 +1,6 @@
 //! What the scripts are given.
 
-use std::{fmt::Debug, io::Write, time::Duration};
+use std::{fmt::Debug, time::Duration};
 
 use rmp::{
     Marker,
@@ -207,12 +207,16 @@ impl Packer {
         }
     }
 
-    fn list(self) -> Vec<u8> {
-        [&[Marker::Array32.into()], &self.count.to_be_bytes()[..], self.values.as_slice()].concat()
+    fn list(&self) -> Vec<u8> {
+        self.behind(Marker::Array32, self.count)
     }
 
-    fn map(self) -> Vec<u8> {
-        [&[Marker::Map32.into()], &(self.count / 2).to_be_bytes()[..], self.values.as_slice()].concat()
+    fn map(&self) -> Vec<u8> {
+        self.behind(Marker::Map32, self.count / 2)
+    }
+
+    fn behind(&self, marker: Marker, length: u32) -> Vec<u8> {
+        [&[marker.into()], &length.to_be_bytes()[..], self.values.as_slice()].concat()
     }
 }
 
@@ -251,8 +255,7 @@ impl Writer {
     }
 
     fn head(&mut self, head: Head) -> &mut Self {
-        write!(self.i64(head.seq as i64).0, "{}\0", head.hash).expect("a vector takes any write");
-        self
+        self.i64(head.seq as i64).text(&head.hash.to_string())
     }
 
     fn item(&mut self, sku: &Id, location: Option<&Id>) -> &mut Self {

@@ -61,7 +61,10 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     drop(abandoned);
     assert_eq!(store.last_seq().await.unwrap(), 0);
 
-    commit(&*store, entries.clone()).await.unwrap();
+    let mut in_parts = store.lock(None).await.unwrap();
+    in_parts.insert_ahead(&entries[..2]).await.unwrap();
+    in_parts.insert_ahead(&entries[..4]).await.unwrap();
+    in_parts.commit(&Addition::new(entries.clone(), HashMap::default())).await.unwrap();
     for again in [&entries[0], &entries[1]] {
         let duplicate = commit(&*store, vec![Entry { seq: 6, ..again.clone() }]).await;
         assert!(matches!(duplicate, Err(Error::Voided(_))), "{duplicate:?}");
