@@ -102,21 +102,22 @@ impl<T> Reader<T> {
 
 impl Fetcher {
     async fn run<T>(mut self, batches: mpsc::Sender<Result<T>>, prepare: impl Fn(Fetched) -> T + Sync) {
-        // A batch is cut only once there is room for it, so that it takes in all that came meanwhile.
+        let mut was_partial = false;
+        // A batch is cut only once the last has been taken, so that it takes in all that came meanwhile.
         while let Ok(room) = batches.reserve().await {
+            if was_partial {
+                tokio::time::sleep(LEAST_GAP).await;
+            }
             let next = async {
                 let fetched = self.fetch().await?;
-                Ok((fetched.percent_full < 100 && !fetched.records.is_empty(), prepare(fetched)))
+                was_partial = fetched.percent_full < 100 && !fetched.records.is_empty();
+                Ok(prepare(fetched))
             };
             let bug = |panic: Box<_>| Error::Unexpected(format!("the reader panicked: {}", panic_message(&*panic)));
-            let (is_partial, batch) = match AssertUnwindSafe(next).catch_unwind().await.map_err(bug).flatten() {
-                Ok(next) => next,
+            match AssertUnwindSafe(next).catch_unwind().await.map_err(bug).flatten() {
+                Ok(batch) => room.send(Ok(batch)),
                 // The consumer may go on past what it could not read.
                 Err(error) => return room.send(Err(error)),
-            };
-            room.send(Ok(batch));
-            if is_partial {
-                tokio::time::sleep(LEAST_GAP).await;
             }
         }
     }

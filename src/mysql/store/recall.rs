@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use crate::{
-    domain::{Event, Id, Item},
+    domain::{Entry, Event, Id, Item},
     error::Result,
     mysql::{
         Mysql,
@@ -15,8 +15,10 @@ use crate::{
     ports::Recalled,
 };
 
-/// An order's first entry is far smaller, and one more row is always read, so a single event always fits.
+/// One more row is always read, so a single event always fits.
 const MAX_BYTES: usize = 4 << 20;
+/// Up to this many for an average order, to read them all costs MySQL less than to search for the latest.
+const FEW_VERSIONS: usize = 4;
 
 impl Mysql {
     pub(super) fn levels_query(&self, items: &[&Item]) -> Sql {
@@ -39,17 +41,7 @@ impl Mysql {
     }
 
     async fn recall_all(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Recalled>> {
-        let mut orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
-        // MySQL would spend longer on putting them in order.
-        orders.sort_unstable();
-        let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
-        // Most orders that are found have one version, and to read that is cheaper than to ask if it is the latest.
-        // Without `+ 0`, MySQL would plan a range for each order's version too.
-        let query = "SELECT ? FROM stockd_entries e FORCE INDEX (by_order) \
-                     WHERE pool_id = ? AND order_id IN (?) AND (version + 0 = 1 OR ?);";
-        let queries = sql!(query, rows::COLUMNS, self.pool, List(&orders), IS_LATEST) + self.changes_query(&changes);
-        let (mut entries, true) = connection.rows_up_to(MAX_BYTES, queries, rows::read).await? else { return Ok(None) };
-
+        let Some(mut entries) = self.entries_about(connection, events).await? else { return Ok(None) };
         entries.sort_unstable_by_key(|entry| entry.seq);
         let mut recalled = Recalled { events: events.len(), ..Recalled::default() };
         for entry in entries {
@@ -62,6 +54,25 @@ impl Mysql {
             recalled.books.shelves = self.shelves_since(connection, &counts, recalled.shelves_at).await?;
         }
         Ok(Some(recalled))
+    }
+
+    /// Each order's latest entry is among them. `None` if they are too many bytes.
+    async fn entries_about(&self, connection: &mut Connection<'_>, events: &[&Event]) -> Result<Option<Vec<Entry>>> {
+        let mut orders: Vec<&Id> = events.iter().filter_map(|event| event.order_id()).collect();
+        // MySQL would spend longer on putting them in order.
+        orders.sort_unstable();
+        let changes: Vec<&Id> = events.iter().filter_map(|event| Some(&event.change()?.id)).collect();
+        let query = "SELECT ? FROM stockd_entries e FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?) ?;";
+        let queries = |end| sql!(query, rows::COLUMNS, self.pool, List(&orders), end) + self.changes_query(&changes);
+
+        let few = FEW_VERSIONS * orders.len();
+        let (all, is_whole) = connection.rows_up_to(MAX_BYTES, queries(sql!("LIMIT ?", few + 1)), rows::read).await?;
+        if is_whole && all.iter().filter(|entry| entry.decision.order().is_some()).count() <= few {
+            return Ok(Some(all));
+        }
+        let (latest, is_whole) =
+            connection.rows_up_to(MAX_BYTES, queries(sql!("AND ?", IS_LATEST)), rows::read).await?;
+        Ok(is_whole.then_some(latest))
     }
 
     pub(in crate::mysql) fn changes_query(&self, ids: &[&Id]) -> Sql {
