@@ -98,6 +98,28 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     assert_eq!(Vec::from_iter(store.used_change_ids(&[&id("count"), &id("Z")]).await.unwrap()), [id("count")]);
 }
 
+/// After `recover`, an order may lack versions.
+pub async fn a_recall_gives_the_latest_version_of_a_long_life_with_gaps(
+    Ports { store, .. }: Ports,
+    settings: &Settings,
+) {
+    let (decoder, mut books, now) = (Decoder::new(settings).unwrap(), Books::default(), Timestamp(0));
+    let mut seqs = 1..;
+    for revision in 1..=12 {
+        let line =
+            format!(r#"{{"type":"order.amended","order_id":"A","revision":{revision},"sku":"TEA","quantity":1}}"#);
+        let event: Event = decoder.decode_line(line.as_bytes()).unwrap().unwrap().into();
+        let decision = books.decide(&event, Context { now, tracks_shipping: true }).split().1.unwrap();
+        if revision % 3 != 0 {
+            let entry = Entry::new(Head { seq: seqs.next().unwrap(), hash: Hash(7) }, now, None, decision);
+            commit(&*store, vec![entry.clone()]).await.unwrap();
+            let recalled = store.recall(&[&event]).await.unwrap();
+            assert_eq!(recalled.books.orders.get(&id("A")), entry.decision.order());
+            assert_eq!(recalled.seqs[&id("A")], entry.seq);
+        }
+    }
+}
+
 pub async fn the_lock_keeps_others_from_the_pools_row(Ports { store, .. }: Ports, settings: &Settings) {
     let frozen = store.lock(None).await.unwrap();
     assert_eq!(store.state(None).await.unwrap().epoch, 1);
