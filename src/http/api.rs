@@ -10,17 +10,9 @@ use axum::{
     routing::get,
 };
 use serde::Deserialize;
-use tokio::sync::Semaphore;
 
 use super::{Monitor, refusal::Refusal};
-use crate::{
-    domain::{Entry, Id},
-    error::Error,
-    output,
-};
-
-/// However many ask, MySQL gets only so many at once, and the monitor's own reads find a free connection.
-static LOOK_UPS: Semaphore = Semaphore::const_new(4);
+use crate::{domain::Id, output};
 
 type Shared = State<Arc<Monitor>>;
 
@@ -34,14 +26,13 @@ pub fn routes() -> Router<Arc<Monitor>> {
 }
 
 async fn order(monitor: Shared, Wanted(id): Wanted) -> Result<Response, Refusal> {
-    let history = history(&monitor, &id).await?;
-    let order = output::order(&monitor.observer.settings.pool, &history);
-    Ok(Json(order.ok_or_else(|| Refusal::unknown("order", &id))?).into_response())
-}
-
-pub async fn history(monitor: &Monitor, order: &Id) -> Result<Vec<Entry>, Error> {
-    let _turn = LOOK_UPS.acquire().await;
-    monitor.observer.reports().await?.history(order).await
+    let reports = monitor.look_up().await?;
+    let (history, letters) = (reports.history(&id).await?, reports.letters_of(&id).await?);
+    if let Some(order) = output::order(&monitor.observer.settings.pool, &history) {
+        return Ok(Json(output::with_letters(order, letters)).into_response());
+    }
+    let unknown = Refusal::unknown("order", &id);
+    Ok((unknown.status, Json(output::with_letters(unknown.body(), letters))).into_response())
 }
 
 /// The id in the path, or in `?id=`, since clients resolve an id such as `..` out of a path.

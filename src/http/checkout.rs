@@ -14,7 +14,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Monitor, api, refusal::Refusal};
+use super::{Monitor, refusal::Refusal};
 use crate::{
     domain::{Action, Code, Entry, Id, Invalid, Outcome},
     error::Server,
@@ -86,7 +86,8 @@ async fn check_out(monitor: &Monitor, worker: &Worker, body: Body) -> Result<(Ou
 
 async fn long_answer(monitor: &Monitor, order: &Id) -> Result<Bytes, Unavailable> {
     let turn = LONG_ANSWERS.acquire().await.expect("it is never closed");
-    let history = api::history(monitor, order).await.map_err(|error| Unavailable::from(&error))?;
+    let history = async { monitor.look_up().await?.history(order).await }.await;
+    let history = history.map_err(|error| Unavailable::from(&error))?;
     Ok(Bytes::from_owner(LongAnswer { json: json(monitor, &history)?, _turn: turn }))
 }
 

@@ -5,12 +5,14 @@ mod cache;
 mod checkout;
 mod gauges;
 mod guard;
+mod letters;
 mod monitor;
 mod page;
 mod probes;
 mod refusal;
 mod server;
 mod stock;
+mod views;
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -66,7 +68,8 @@ impl Http {
 
 fn routes(monitor: Arc<Monitor>) -> Router {
     let only = |audience| middleware::from_fn_with_state((monitor.clone(), audience), guard::admit);
-    let operators = Router::new().route("/metrics", get(gauges::metrics)).nest("/v1", api::routes());
+    let operators =
+        Router::new().route("/metrics", get(gauges::metrics)).nest("/v1", api::routes().merge(views::routes()));
     let storefront = Router::new().route("/v1/stock", get(stock::many)).route("/v1/stock/{*id}", get(stock::one));
     Router::new()
         .route("/healthz", get(probes::alive))

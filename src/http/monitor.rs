@@ -3,19 +3,23 @@
 
 use std::{
     collections::VecDeque,
+    ops::Deref,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use serde::Serialize;
-use tokio::{sync::watch, time::MissedTickBehavior};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit, watch},
+    time::MissedTickBehavior,
+};
 
-use super::{cache::Cache, checkout::History};
+use super::{cache::Cache, checkout::History, letters::OpenLetters};
 use crate::{
     domain::{Id, Timestamp},
     error::{Error, Result},
     input::RequestDecoder,
-    mysql::{Backlog, Scarce, Stock},
+    mysql::{Backlog, Reports, Scarce, Stock},
     ops::status::{Ages, Observer, Pulse, Status},
     settings::Settings,
     worker::{Health, Requests, Worker},
@@ -23,6 +27,9 @@ use crate::{
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
 const SAMPLES_KEPT_FOR: Duration = Duration::from_mins(10);
+
+/// However many ask, MySQL gets only so many at once, and the monitor's own reads find a free connection.
+static LOOK_UPS: Semaphore = Semaphore::const_new(4);
 
 /// All that the routes share.
 pub struct Monitor {
@@ -38,6 +45,21 @@ pub struct Monitor {
     ages: Cache<Ages, Error>,
     backlog: Cache<Backlog, Error>,
     scarce: Cache<Scarce, Error>,
+    letters: Cache<Arc<OpenLetters>, Error>,
+}
+
+/// A turn to read MySQL for one request.
+pub(super) struct LookUp<'a> {
+    reports: Reports<'a>,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl<'a> Deref for LookUp<'a> {
+    type Target = Reports<'a>;
+
+    fn deref(&self) -> &Reports<'a> {
+        &self.reports
+    }
 }
 
 /// A point of the page's charts.
@@ -62,6 +84,7 @@ impl Monitor {
             ages: Cache::new(),
             backlog: Cache::new(),
             scarce: Cache::new(),
+            letters: Cache::new(),
         }))
     }
 
@@ -108,6 +131,15 @@ impl Monitor {
 
     pub(super) async fn scarce(&self) -> Result<Scarce> {
         self.scarce.get(async { self.observer.reports().await?.scarce().await }).await
+    }
+
+    pub(super) async fn open_letters(&self) -> Result<Arc<OpenLetters>> {
+        self.letters.get(async { OpenLetters::read(&self.observer.reports().await?).await.map(Arc::new) }).await
+    }
+
+    pub(super) async fn look_up(&self) -> Result<LookUp<'_>> {
+        let turn = LOOK_UPS.acquire().await.expect("it is never closed");
+        Ok(LookUp { reports: self.observer.reports().await?, _turn: turn })
     }
 
     pub(super) fn samples(&self) -> VecDeque<Sample> {

@@ -1,11 +1,14 @@
 //! Every answer that is an error: `{"error": "…"}`, and for a bad event also its dead letter's `code` and `message`.
 
+use std::error::Error as _;
+
 use axum::{
     Json,
+    extract::rejection::QueryRejection,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     domain::{Code, Id, Invalid},
@@ -27,6 +30,13 @@ impl Refusal {
     pub fn unknown(kind: &str, id: &Id) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no {kind} \"{id}\""))
     }
+
+    pub fn body(&self) -> Value {
+        match self.code {
+            Some(code) => json!({"error": self.message, "code": code.to_string(), "message": self.message}),
+            None => json!({"error": self.message}),
+        }
+    }
 }
 
 impl From<Error> for Refusal {
@@ -34,6 +44,13 @@ impl From<Error> for Refusal {
         let will_pass = error.server().is_some() || matches!(error, Error::Busy(_));
         let status = if will_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        let problem = rejection.source().map_or_else(|| rejection.body_text(), ToString::to_string);
+        Self::new(StatusCode::BAD_REQUEST, format!("bad parameter: {problem}"))
     }
 }
 
@@ -52,11 +69,7 @@ impl From<Invalid> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let body = match self.code {
-            Some(code) => json!({"error": self.message, "code": code.to_string(), "message": self.message}),
-            None => json!({"error": self.message}),
-        };
-        let mut response = (self.status, Json(body)).into_response();
+        let mut response = (self.status, Json(self.body())).into_response();
         let (name, value) = match self.status {
             StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),

@@ -8,6 +8,8 @@ use tempfile::TempDir;
 
 use crate::support::wait_until;
 
+pub const MARKUP: &str = r#"<img src=x onerror="document.title='run'"> & </td>"#;
+
 /// Chromium reads commands from descriptor 3 and answers on 4. It ends when 3 closes.
 const LAUNCH: &str = r#"exec "${CHROMIUM:-chromium}" --headless --no-sandbox --disable-gpu --disable-dev-shm-usage \
     --disable-background-networking --no-proxy-server --host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" \
@@ -36,8 +38,25 @@ impl Browser {
         browser.session = Some(attached["sessionId"].clone());
         browser.call("Runtime.enable", json!({}));
         browser.call("Log.enable", json!({}));
-        browser.call("Page.navigate", json!({"url": url}));
+        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        browser.visit(url);
         browser
+    }
+
+    /// Loads the page anew, as a colleague who is sent the address does.
+    pub fn visit(&mut self, url: &str) {
+        for url in ["about:blank", url] {
+            self.call("Page.navigate", json!({"url": url}));
+        }
+    }
+
+    pub fn address(&mut self) -> String {
+        self.evaluate("location.href").as_str().unwrap().into()
+    }
+
+    pub fn become_a_phone(&mut self) {
+        let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
@@ -62,7 +81,60 @@ impl Browser {
             json!(selector)
         ));
         self.call("Input.insertText", json!({"text": text}));
-        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": "Enter", "text": "\r"}));
+        self.press_enter();
+    }
+
+    /// Looks an id up, and waits for the view with that heading.
+    #[track_caller]
+    pub fn search(&mut self, id: &str, heading: &str) {
+        self.enter("#wanted", id);
+        self.wait_for_view(heading);
+    }
+
+    #[track_caller]
+    pub fn wait_for_view(&mut self, heading: &str) {
+        let is_read = "document.querySelector('#read').innerText.includes('read at') && subject.textContent";
+        wait_until(&format!("the view {heading:?}"), || self.evaluate(is_read) == heading);
+    }
+
+    /// Presses Tab until the keyboard is on the link with that text.
+    #[track_caller]
+    pub fn tab_to(&mut self, link: &str) {
+        wait_until(&format!("the keyboard to reach {link:?}"), || {
+            let is_reached = self.text("a:focus") == link;
+            if !is_reached {
+                self.call(
+                    "Input.dispatchKeyEvent",
+                    json!({"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9}),
+                );
+            }
+            is_reached
+        });
+    }
+
+    #[track_caller]
+    pub fn follow(&mut self, link: &str) {
+        self.tab_to(link);
+        self.press_enter();
+    }
+
+    /// Each row of a table's body, with `|` between its cells.
+    pub fn rows(&mut self, selector: &str) -> Vec<String> {
+        let rows = format!("[...document.querySelectorAll({})]", json!(format!("{selector} tbody tr")));
+        let texts = self.evaluate(&format!("{rows}.map(row => [...row.cells].map(cell => cell.innerText).join('|'))"));
+        serde_json::from_value(texts).unwrap()
+    }
+
+    /// Users' text has stayed text, and nothing has failed.
+    #[track_caller]
+    pub fn assert_unharmed(&mut self) {
+        assert_eq!(self.evaluate("document.querySelectorAll('main img').length"), 0);
+        assert!(self.errors.is_empty(), "{:?}", self.errors);
+    }
+
+    fn press_enter(&mut self) {
+        let key = json!({"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13});
+        self.call("Input.dispatchKeyEvent", key);
     }
 
     fn call(&mut self, method: &str, parameters: Value) -> Value {

@@ -8,7 +8,19 @@ use crate::site::Site;
 use crate::support::events::{With, created, paid};
 use crate::support::pool::Pool;
 
-const GUARDED: [&str; 6] = ["/metrics", "/v1/status", "/v1/samples", "/v1/scarce", "/v1/stock/TEA", "/v1/orders/A1"];
+const GUARDED: [&str; 11] = [
+    "/metrics",
+    "/v1/status",
+    "/v1/samples",
+    "/v1/scarce",
+    "/v1/stock/TEA",
+    "/v1/orders/A1",
+    "/v1/skus/TEA",
+    "/v1/customers/C7",
+    "/v1/sold-out",
+    "/v1/limits",
+    "/v1/dead-letters",
+];
 const OPEN: [&str; 4] = ["/healthz", "/readyz", "/", "/page/main.js"];
 
 fn shop(pool: Pool) -> (Pool, Site) {
@@ -48,7 +60,16 @@ fn look_ups_give_what_the_commands_give() {
 
     for (path, status, message) in [
         ("/v1/stock/tea", 404, "there is no SKU \"tea\""),
-        ("/v1/orders/A2", 404, "there is no order \"A2\""),
+        ("/v1/skus/tea", 404, "there is no SKU \"tea\""),
+        ("/v1/customers?id=C8", 404, "there is no customer \"C8\""),
+        ("/v1/customers/C7?before=-1", 400, "bad parameter: before: invalid digit found in string"),
+        ("/v1/skus/TEA?holders_before=1&holders_before=2", 400, "bad parameter: duplicate field `holders_before`"),
+        ("/v1/limits?after=", 400, "bad parameter: after: is empty"),
+        (
+            "/v1/sold-out?extent=all",
+            400,
+            "bad parameter: extent: unknown variant `all`, expected `everywhere` or `partly`",
+        ),
         ("/v1/orders/%20", 400, "the id is empty"),
         ("/v1/orders/A%00", 400, "the id contains a control character"),
         ("/v1/orders/%FF", 400, "the id is not UTF-8"),
@@ -58,6 +79,13 @@ fn look_ups_give_what_the_commands_give() {
     ] {
         let reply = site.get(path);
         assert_eq!((reply.status, reply.json()), (status, json!({"error": message})), "{path}");
+    }
+    let unknown = json!({"error": "there is no order \"A2\"", "dead_letters": []});
+    assert_eq!(site.get("/v1/orders/A2").expect_status(404).json(), unknown);
+    for (before, orders) in [(0, 0), (1, 0), (u64::MAX, 1)] {
+        let page = site.get(&format!("/v1/customers/C7?before={before}")).expect_status(200).json();
+        assert_eq!(page["orders"]["rows"].as_array().unwrap().len(), orders, "before {before}");
+        site.get(&format!("/v1/skus/TEA?holders_before={before}&changes_before={before}")).expect_status(200);
     }
     assert_eq!(site.send("POST", "/v1/stock/TEA", &["Host: localhost"]).status, 405);
     assert!(site.get("/").headers.contains("content-security-policy: default-src 'self'"));

@@ -16,6 +16,8 @@ mod http;
 mod metrics;
 mod openapi;
 mod page;
+mod page_lists;
+mod page_orders;
 mod privileges;
 mod probes;
 mod shipping;

@@ -78,7 +78,14 @@ impl Document {
             ("/v1/stock", &["?sku=TEA&sku=MUG", "?id=TEA", "?id=MUG", "?sku="]),
             ("/v1/stock/{sku}", &["TEA", "MUG", "%20"]),
             ("/v1/orders", &["?id=A1", "?id=A9", ""]),
-            ("/v1/orders/{id}", &["A1", "A9", "%20"]),
+            ("/v1/orders/{id}", &["A1", "A8", "A9", "%20"]),
+            ("/v1/skus", &["?id=TEA", "?id=MUG", "?id=TEA&holders_before=x"]),
+            ("/v1/skus/{id}", &["JAM", "MUG", "%20"]),
+            ("/v1/customers", &["?id=C7", "?id=C9", "?id=C7&before=x"]),
+            ("/v1/customers/{id}", &["C7", "C9", "%20"]),
+            ("/v1/sold-out", &["", "?extent=partly&after=A", "?extent=x"]),
+            ("/v1/limits", &["", "?after="]),
+            ("/v1/dead-letters", &[""]),
         ] {
             for target in targets {
                 let target = path.split('{').next().unwrap().to_owned() + target;
@@ -100,6 +107,9 @@ fn every_answer_that_the_document_lists_is_given_and_matches_it() {
 
     let pool = pool.with("http.token", "operator").with("http.checkout_token", CHECKOUT_TOKEN);
     let (site, operator) = (Site::open(&pool), ["Authorization: Bearer operator"]);
+    pool.ok(&["limit", "set", "sale", "9", "TEA"]);
+    pool.send_in_order(["A1", "A8"].map(|order| created(order, "TEA", 0)));
+    wait_until("the dead letters", || site.send("GET", "/v1/dead-letters", &operator).json()["total"] == 2);
     let request = document.json["paths"]["/v1/orders"]["post"]["requestBody"]["content"]["application/json"].clone();
     let events = [
         request["example"].clone(),
@@ -109,6 +119,7 @@ fn every_answer_that_the_document_lists_is_given_and_matches_it() {
         created("A2", "JAM", 1),
         shipped("A2", "parcel", "JAM", 1),
         cancelled("A3"),
+        created("A4", "TEA", 1).with("customer_id", "C7"),
     ];
     for event in &events {
         document.validate(&request["schema"], event);

@@ -1,13 +1,11 @@
-//! The status page, in a real browser.
+//! The status page's overview, token and outages, in a real browser.
 
-use crate::browser::Browser;
+use crate::browser::{Browser, MARKUP};
 use crate::servers::Link;
 use crate::site::{Site, proxy_mysql};
 use crate::support::events::{With, accepted, amended, cancelled, created, paid, reduced, shipped};
 use crate::support::pool::Pool;
 use crate::support::wait_until;
-
-const MARKUP: &str = r#"<img src=x onerror="document.title='run'"> & </td>"#;
 
 #[test]
 fn the_page_follows_a_sale_and_keeps_markup_as_text() {
@@ -25,32 +23,14 @@ fn the_page_follows_a_sale_and_keeps_markup_as_text() {
         paid(MARKUP),
         created("..", "LAST", 1),
     ]);
-    browser.wait_for_text("#items", "sold out");
-    let rows =
-        "[...document.querySelectorAll('#items tr')].map(row => [...row.cells].map(cell => cell.innerText).join('|'))";
+    browser.wait_for_text("#scarce", "sold out");
     let want = ["LAST|default||sold out|1|0", &format!("{MARKUP}|default||3|0|2"), "PLENTY|default||5,000|0|0"];
-    wait_until("the items, scarcest first", || browser.evaluate(rows) == serde_json::json!(want));
+    wait_until("the items, scarcest first", || browser.rows("#scarce") == want);
     browser.wait_for_text("#tiles", "Open holds\n1\n");
     // The curve leaves the baseline only if the decisions were counted.
     let height = "document.querySelector('#throughput-chart .curve')?.getBBox().height";
     wait_until("the chart to rise", || browser.evaluate(height).as_f64() > Some(5.0));
     browser.wait_for_text("#lag-now", "0");
-
-    browser.enter("#order-id", MARKUP);
-    browser.wait_for_text("#order", &format!("{MARKUP} confirmed customer {MARKUP}"));
-    assert!(browser.text("#order li").contains(&format!("2 × {MARKUP}")));
-    browser.enter("#order-id", "..");
-    browser.wait_for_text("#order", ".. reserved");
-    browser.enter("#order-id", "<b>nobody</b>");
-    browser.wait_for_text("#order", r#"there is no order "<b>nobody</b>""#);
-
-    pool.ok(&["limit", "set", MARKUP, "1", "PLENTY"]);
-    pool.send_in_order([created("greedy", "PLENTY", 2).with("customer_id", "C7"), created("nameless", "PLENTY", 1)]);
-    pool.wait_for_status("nameless", "rejected");
-    for (id, why) in [("greedy", "this one had 0"), ("nameless", "the order names no customer")] {
-        browser.enter("#order-id", id);
-        browser.wait_for_text("#order", &format!("{MARKUP} allows 1 for each customer, and {why}"));
-    }
 
     pool.send_in_order(["not JSON"]);
     browser.wait_for_text("#headline", "Needs attention");
@@ -60,11 +40,10 @@ fn the_page_follows_a_sale_and_keeps_markup_as_text() {
     browser.wait_for_text("#tiles", "timer paused until");
     browser.wait_for_text("#problems", "stockd expiry resume");
 
-    assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
     let foreign =
         "performance.getEntriesByType('resource').filter(file => !file.name.startsWith(location.href)).length";
     assert_eq!(browser.evaluate(foreign), 0);
-    assert!(browser.errors.is_empty(), "{:?}", browser.errors);
+    browser.assert_unharmed();
 }
 
 #[test]
@@ -97,7 +76,7 @@ fn the_page_tells_an_orders_whole_life_and_what_is_wrong_with_shipping() {
         ("#problems code", "stockd order list --unshipped"),
         ("#scarce", "Unshipped"),
         ("#scarce", "3 short"),
-        ("#items tr:nth-child(2)", "1\t0\t4\t2"),
+        ("#scarce tr:nth-child(2)", "1\t0\t4\t2"),
     ] {
         browser.wait_for_text(selector, text);
     }
@@ -105,7 +84,7 @@ fn the_page_tells_an_orders_whole_life_and_what_is_wrong_with_shipping() {
         ("A3", "2 earlier"),
         ("A2", &format!("upstream says {MARKUP}")),
         ("A2", "all that was open"),
-        ("A1", "A1 accepted revision 2"),
+        ("A1", "accepted · revision 2"),
         ("A1", "revision 2 · MUG 1 → 0 · TEA 0 → 4"),
         ("A1", &format!("{MARKUP}: wanted 1, had 0 (unknown SKU)")),
         ("A1", &format!("{MARKUP} · 2 × TEA")),
@@ -113,25 +92,27 @@ fn the_page_tells_an_orders_whole_life_and_what_is_wrong_with_shipping() {
         ("A1", "Ordered\tOpen\tGone\nTEA\t4\t2\t2"),
         ("A1", &format!("excess 1 × {MARKUP} shipped")),
     ] {
-        browser.enter("#order-id", id);
-        browser.wait_for_text("#order", text);
+        browser.search(id, &format!("Order {id}"));
+        browser.wait_for_text("#content", text);
     }
-    assert_eq!(browser.evaluate("document.querySelector('#order .badge').dataset.tone"), "ok");
-    assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
-    assert!(browser.errors.is_empty(), "{:?}", browser.errors);
+    assert_eq!(browser.evaluate("document.querySelector('#content .badge').dataset.tone"), "ok");
+    browser.assert_unharmed();
 }
 
 #[test]
 fn the_page_asks_for_the_token_and_shows_outages() {
     let mut pool = Pool::new("page-token").with("http.token", "s3crét").init();
+    pool.stock("TEA", 5);
     let proxy = proxy_mysql(&mut pool);
     let site = Site::open(&pool);
-    let mut browser = Browser::open(&format!("http://{}/", site.address));
+    let mut browser = Browser::open(&format!("http://{}/#sku?id=TEA", site.address));
     browser.wait_for_text("#login", "http.token");
     assert_eq!(browser.text("#board"), "");
     browser.enter("#token", "wrong");
     browser.wait_for_text("#login", "That token is wrong");
     browser.enter("#token", "s3crét");
+    browser.wait_for_view("SKU TEA");
+    browser.follow("Overview");
     browser.wait_for_text("#headline", "Selling normally");
 
     proxy.set(Link::Refusing);
@@ -140,7 +121,18 @@ fn the_page_asks_for_the_token_and_shows_outages() {
     proxy.set(Link::Healthy);
     browser.wait_for_text("#headline", "Selling normally");
 
+    browser.search("TEA", "SKU TEA");
+    proxy.set(Link::Refusing);
+    browser.wait_for_text("#trouble", "This may be out of date: MySQL");
+    browser.wait_for_text("#verdict", "Not selling");
+    assert!(browser.text("#read").starts_with("read at") && browser.text("#content").contains("set to 5"));
+    proxy.set(Link::Healthy);
+    browser.wait_for_text("#read", "follows changes");
+    assert_eq!(browser.text("#trouble"), "");
+
     site.worker.stop();
+    browser.wait_for_text("#trouble", "the worker does not answer");
+    browser.follow("Overview");
     browser.wait_for_text("#headline", "No answer from this worker");
-    assert!(browser.errors.is_empty(), "{:?}", browser.errors);
+    browser.assert_unharmed();
 }

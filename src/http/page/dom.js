@@ -1,6 +1,9 @@
 // Building elements and formatting values. Strings only ever become text nodes.
 
 /** @typedef {Node | string} Child */
+/** @template Row @typedef {[heading: string, read: (row: Row) => Child | Child[], style?: string]} Column */
+
+const LINES_SHOWN = 20;
 
 /** @param {string} id */
 export function byId(id) {
@@ -29,11 +32,52 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Leaves what has not changed alone, so that a selection survives. @param {string} id @param {Child[]} children */
+/** Replaces only what differs, so that a selection survives. @param {Node} parent @param {Node[]} wanted */
+function update(parent, wanted) {
+  const present = [...parent.childNodes];
+  for (const [index, node] of wanted.entries()) {
+    const old = present[index];
+    if (!old) parent.appendChild(node);
+    else if (old.cloneNode().isEqualNode(node.cloneNode())) update(old, [...node.childNodes]);
+    else old.replaceWith(node);
+  }
+  for (const old of present.slice(wanted.length)) old.remove();
+}
+
+/** The keyboard stays on its link, even if that moves to another row. @param {string} id @param {Child[]} children */
 export function show(id, ...children) {
-  const element = byId(id);
-  const wanted = fill(/** @type {Element} */ (element.cloneNode()), {}, children);
-  if (!element.isEqualNode(wanted)) element.replaceChildren(...wanted.childNodes);
+  const [element, focused] = [byId(id), document.activeElement];
+  update(element, [...html("div", {}, ...children).childNodes]);
+  if (focused instanceof HTMLAnchorElement && !focused.isConnected) {
+    [...element.querySelectorAll("a")].find((link) => link.href === focused.href)?.focus({ preventScroll: true });
+  }
+}
+
+/** @param {Child} heading @param {Child[]} children */
+export const card = (heading, ...children) => html("section", { class: "card" }, html("h3", {}, heading), ...children);
+
+/** @param {Child[]} children */
+export const remark = (...children) => html("p", { class: "quiet" }, ...children);
+
+/** @param {string} text */
+export const command = (text) => html("code", {}, text);
+
+/** A phone shows a `wide` table's rows as blocks. @template Row @param {Row[]} rows @param {Column<Row>[]} columns */
+export function table(rows, columns, kind = "") {
+  const headings = columns.map(([heading, , style = ""]) => html("th", { class: style, scope: "col" }, heading));
+  const cells = (/** @type {Row} */ row) =>
+    columns.map(([heading, read, style = ""]) => html("td", { class: style, "data-label": heading }, ...[read(row)].flat()));
+  const body = html("tbody", {}, ...rows.map((row) => html("tr", {}, ...cells(row))));
+  return html("table", { class: kind }, html("thead", {}, html("tr", {}, ...headings)), body);
+}
+
+/** @param {Child[][]} parts */
+export const joined = (parts, gap = " · ") => parts.flatMap((part, index) => (index > 0 ? [gap, ...part] : part));
+
+/** @param {Child[][]} lines */
+export function firstOf(lines, total = lines.length) {
+  const first = lines.slice(0, LINES_SHOWN);
+  return total > first.length ? [...first, [`${count(total - first.length)} more`]] : first;
 }
 
 /** A SKU or id, isolated so that right-to-left text cannot reorder its neighbours. @param {string} text */
@@ -54,3 +98,12 @@ export function age(seconds) {
 
 /** @param {number} ms */
 export const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
+
+/** @param {string} time */
+export const utc = (time) => html("time", { datetime: time }, time.replace(/T(.{8}).*/, " $1 UTC"));
+
+/** @param {number} number @param {string} noun */
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {string} word */
+export const spaced = (word) => word.replaceAll("_", " ");

@@ -1,7 +1,9 @@
 // The verdict, the servers and the pool's figures.
 
-import { age, byId, clock, count, html, show } from "./dom.js";
+import { link } from "./address.js";
+import { age, badge, byId, clock, command, count, html, show } from "./dom.js";
 
+/** @import { Child } from "./dom.js" */
 /** @import { Queue, Status } from "./api.js" */
 /** @typedef {keyof {[K in keyof Status as Status[K] extends Queue | undefined ? K : never]: K}} Pile */
 
@@ -12,11 +14,12 @@ const COMMAND = /`(stockd [\w -]+|[A-Z ]{4,})`/;
 /** @param {string} tone @param {string} headline @param {{severity: string, message: string}[]} lines */
 export function showVerdict(tone, headline, lines) {
   const withCommands = (/** @type {string} */ message) =>
-    message.split(COMMAND).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+    message.split(COMMAND).map((part, index) => (index % 2 ? command(part) : part));
   byId("health").dataset.tone = tone;
   show("headline", headline);
   show("problems", ...lines.map((line) => html("li", { "data-tone": line.severity }, ...withCommands(line.message))));
-  document.title = `${headline} · stockd`;
+  show("verdict", badge(tone, headline));
+  if (!byId("overview").hidden) document.title = `${headline} · stockd`;
 }
 
 /** @param {Status} status */
@@ -58,7 +61,7 @@ function timerRemark({ expiry }) {
 
 /** @param {Status} status */
 function tiles(status) {
-  /** @param {string} label @param {number | undefined} figure @param {string} note */
+  /** @param {Child} label @param {number | undefined} figure @param {string} note */
   const tile = (label, figure, note, worrying = false, more = false) =>
     html(
       "div",
@@ -68,7 +71,7 @@ function tiles(status) {
       html("dd", { class: "quiet" }, figure === undefined ? "unknown" : note),
     );
   /**
-   * @param {string} label @param {Pile} subject
+   * @param {Child} label @param {Pile} subject
    * @param {string} [whenEmpty] @param {string} [remark] is said whether or not it is empty
    */
   const pile = (label, subject, whenEmpty = "", remark) => {
@@ -83,7 +86,7 @@ function tiles(status) {
     pile("Overdue holds", "overdue_holds", "expiry is on time", timerRemark(status)),
     pile("Unpublished results", "unpublished", "all are out"),
     pile("Paid, never created", "awaiting_order", "none waiting"),
-    pile("Open dead letters", "open_dead_letters", "none to review"),
+    pile(link("dead-letters", {}, "Open dead letters"), "open_dead_letters", "none to review"),
     // Many shops report no shipments, so these appear only with something to show.
     ...(status.long_unshipped?.count ? [pile("Long unshipped", "long_unshipped")] : []),
     ...(status.excess_shipments?.count ? [pile("Excess shipments", "excess_shipments")] : []),

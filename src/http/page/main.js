@@ -1,52 +1,100 @@
-// Keeps the page current.
+// Opens the view that the address names, and keeps the page current.
 
-import { getSamples, getScarce, getStatus, hasToken, Refusal, rememberToken } from "./api.js";
-import { Chart } from "./chart.js";
-import { byId, clock, count, inputById, show } from "./dom.js";
+import { address, here } from "./address.js";
+import { getSamples, getStatus, hasToken, Refusal, rememberToken } from "./api.js";
+import { customerView } from "./customer.js";
+import { byId, clock, inputById, name, show } from "./dom.js";
 import { showStatus, showVerdict } from "./health.js";
-import { showItems } from "./items.js";
-import { lookUp } from "./order.js";
+import { lettersView } from "./letters.js";
+import { limitsView, soldOutView } from "./lists.js";
+import { orderView } from "./order.js";
+import { refreshScarce, showCharts } from "./overview.js";
+import { searchView } from "./search.js";
+import { skuView } from "./sku.js";
 
-/** @import { Sample } from "./api.js" */
+/** @import { View } from "./address.js" */
 
 const REFRESH_MS = 1000;
+/** A view rests for this many times as long as it took to read, so that open tabs cannot load MySQL much. */
+const REST_FACTOR = 10;
+const LONGEST_REST_MS = 30_000;
 
-const throughputChart = new Chart("throughput-chart", "Decisions a second over the last minutes");
-const lagChart = new Chart("lag-chart", "Events waiting over the last minutes");
+/** Any other address is the overview's. */
+const VIEWS = new Map([
+  ["search", searchView],
+  ["order", orderView],
+  ["sku", skuView],
+  ["customer", customerView],
+  ["sold-out", soldOutView],
+  ["limits", limitsView],
+  ["dead-letters", lettersView],
+]);
 
-/** @param {Sample[]} samples */
-function showCharts(samples) {
-  const rates = samples.map(({ at_ms, entries }, index) => {
-    const before = samples[index - 1];
-    if (entries === null || !before || before.entries === null || at_ms <= before.at_ms) return { at: at_ms, value: null };
-    return { at: at_ms, value: (1000 * Math.max(entries - before.entries, 0)) / (at_ms - before.at_ms) };
-  });
-  throughputChart.show(rates);
-  lagChart.show(samples.map(({ at_ms, lag }) => ({ at: at_ms, value: lag })));
-  show("throughput-now", count(rates.at(-1)?.value));
-  show("lag-now", count(samples.at(-1)?.lag));
-}
+/** Aborted when the address changes, so that a slow answer cannot replace a later one. */
+let visit = new AbortController();
+
+/** @param {unknown} error */
+const needsToken = (error) => error instanceof Refusal && error.status === 401;
 
 async function refreshStatus() {
   try {
-    const [status, samples] = await Promise.all([getStatus(), getSamples()]);
+    const [status, samples] = await Promise.all([getStatus(), byId("overview").hidden ? null : getSamples()]);
     showStatus(status);
-    showCharts(samples);
+    if (samples) showCharts(samples);
     show("updated", `updated ${clock(Date.now())}`);
     document.body.classList.remove("stale");
   } catch (error) {
-    if (error instanceof Refusal && error.status === 401) return askForToken();
+    if (needsToken(error)) return askForToken();
     const message = error instanceof Refusal ? error.message : "It may have ended. `stockd status` works without it.";
     showVerdict("down", "No answer from this worker", [{ severity: "unknown", message }]);
     document.body.classList.add("stale");
   }
 }
 
-function refreshItems() {
-  return getScarce().then(showItems, () => {
-    show("items");
-    show("items-note", "Stock cannot be read just now.");
-  });
+/** @param {View} view @param {URLSearchParams} query @param {AbortSignal} left */
+async function refreshView(view, query, left) {
+  try {
+    const content = await view.read(query);
+    if (left.aborted) return;
+    const isFirst = !byId("content").hasChildNodes();
+    show("content", ...content);
+    show("read", `follows changes · read at ${clock(Date.now())}`);
+    show("trouble");
+    if (isFirst && document.activeElement === byId("subject")) turnedList(query)?.focus();
+  } catch (error) {
+    if (left.aborted) return;
+    if (needsToken(error)) return askForToken();
+    const isShown = byId("content").hasChildNodes();
+    const cause = error instanceof Refusal ? error.message : "the worker does not answer";
+    show("trouble", isShown ? "This may be out of date: " : "This cannot be shown: ", name(cause));
+    show("read", isShown ? (byId("read").textContent ?? "").replace("follows changes · ", "") : "");
+    if (!(error instanceof Refusal)) console.error(error);
+  }
+}
+
+/** The heading of the list whose page was turned last. @param {URLSearchParams} query */
+function turnedList(query) {
+  return [...byId("content").querySelectorAll("h3")].find(({ dataset }) => dataset.cursor && dataset.cursor === [...query.keys()].at(-1));
+}
+
+function openAddress() {
+  visit.abort();
+  const { signal: left } = (visit = new AbortController());
+  const { view: wanted, query } = here();
+  const view = VIEWS.get(wanted);
+  for (const id of ["view", "verdict"]) byId(id).hidden = !view;
+  for (const id of ["overview", "updated"]) byId(id).hidden = !!view;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.getAttribute("href") === `#${view ? wanted : ""}` ? "page" : null;
+  }
+  document.title = `${view?.title(query) ?? byId("headline").textContent} · stockd`;
+  if (!view) return keepUp(refreshScarce, left);
+  show("subject", name(view.title(query)));
+  show("read", "reading…");
+  show("trouble");
+  show("content");
+  byId("subject").focus();
+  return keepUp(() => refreshView(view, query, left), left, REST_FACTOR);
 }
 
 function askForToken() {
@@ -61,11 +109,13 @@ function showLogin(wanted) {
   byId("board").hidden = wanted;
 }
 
-/** A hidden tab asks for nothing. @param {() => Promise<void>} refresh */
-async function keepUp(refresh) {
-  for (;;) {
+/** A hidden tab asks for nothing. @param {() => Promise<void>} refresh @param {AbortSignal} [end] */
+async function keepUp(refresh, end, restFactor = 0) {
+  while (!end?.aborted) {
+    const started = performance.now();
     if (!document.hidden && byId("login").hidden) await refresh();
-    await new Promise((wake) => setTimeout(wake, REFRESH_MS));
+    const rest = Math.min(REFRESH_MS + restFactor * (performance.now() - started), LONGEST_REST_MS);
+    await new Promise((wake) => setTimeout(wake, rest));
   }
 }
 
@@ -77,11 +127,16 @@ function onSubmit(form, action) {
   });
 }
 
-onSubmit("lookup", () => lookUp(inputById("order-id").value));
+onSubmit("search", () => {
+  // A cell that is copied from a spreadsheet may bring a tab. Other white space can be part of an id.
+  location.hash = address("search", { id: inputById("wanted").value.replace(/^[ \t]+|[ \t]+$/g, "") });
+});
 onSubmit("login", () => {
   rememberToken(inputById("token").value.trim());
   inputById("token").value = "";
   showLogin(false);
+  openAddress();
 });
+addEventListener("hashchange", openAddress);
+openAddress();
 keepUp(refreshStatus);
-keepUp(refreshItems);

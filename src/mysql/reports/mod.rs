@@ -1,6 +1,7 @@
 //! Reading for operators. Nothing here locks or changes anything.
 
 mod audit;
+mod catalogue;
 mod clashes;
 mod dead_letters;
 mod inspect;
@@ -11,6 +12,7 @@ mod overview;
 mod stock;
 
 pub use audit::Difference;
+pub use catalogue::Extent;
 pub use clashes::Clash;
 pub use dead_letters::LetterFilter;
 pub use inspect::{MysqlProbe, Variables};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Clash, Reports, Stock, stock::STOCK_COLUMNS};
+use super::{Clash, Reports, Stock, catalogue::SoldOutCounts, stock::STOCK_COLUMNS};
 use crate::{
     domain::{Id, Status, Timestamp},
     error::Result,
@@ -97,8 +97,9 @@ pub struct Short {
 pub struct Scarce {
     /// The fewest available first.
     pub low: Vec<Stock>,
-    /// Those that moved last. An old catalogue has too many to list.
+    /// Those that moved last. [`Reports::sold_out`] lists all.
     pub sold_out: Vec<Stock>,
+    pub sold_out_skus: SoldOutCounts,
 }
 
 impl Queue {
@@ -249,11 +250,12 @@ impl Reports<'_> {
             );
             self.database.rows(query, Stock::read)
         };
-        let (low, sold_out) = tokio::try_join!(
+        let (low, sold_out, sold_out_skus) = tokio::try_join!(
             items("on_hand > reserved ORDER BY on_hand - reserved, seq DESC LIMIT ?", LOW_ITEMS),
             items("on_hand <= reserved ORDER BY seq DESC LIMIT ?", SOLD_OUT_ITEMS),
+            self.sold_out_counts(),
         )?;
-        Ok(Scarce { low, sold_out })
+        Ok(Scarce { low, sold_out, sold_out_skus })
     }
 
     /// What keeps failing for the workers.
