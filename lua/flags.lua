@@ -2,7 +2,7 @@
 
 local flags = {
   -- Of an order, as in `Memory` in src/domain/order.rs. The first is also a cart's.
-  PAY_LATER = 'p', DENIED = 'd', RETRIED = 'r', STAYS_SOLD = 's', SHIPS_ALL = 'a',
+  PAY_LATER = 'p', DENIED = 'd', RETRIED = 'r', STAYS_SOLD = 's', SHIPS_ALL = 'a', ERASED = 'e',
   -- Of an event.
   RESTARTS_HOLD = 'h', RESTOCK = 'k', ONLY_NEW = 'n', IS_RESET = 'z',
 }

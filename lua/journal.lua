@@ -5,7 +5,7 @@ local journal = {}
 
 -- Named for the layout of entries, and renamed whenever that changes. To a worker with another layout the hash then
 -- seems empty: it reads nothing in it, and wipes it before it decides.
-local STATE_FIELD = 'state5'
+local STATE_FIELD = 'state6'
 
 local CALLER = '< i8 i8 s i8 s i8' -- epoch, MySQL's head, the batch to follow (seq -1 for none), idle expiry
 local STATE = '< i8 i8 s i8 s i8 s i8'

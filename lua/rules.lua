@@ -94,7 +94,11 @@ end
 
 -- Makes the event's cart the order's, except that no line falls below its floor. Returns whether the order fits.
 local function take_cart()
-  order.cart = order.cart == '' and event.details or fill_in(order.cart, event.details)
+  if order.cart == '' then
+    order.cart = event.details
+  elseif not has(order, flags.ERASED) then
+    order.cart = fill_in(order.cart, event.details)
+  end
   if has(event, flags.PAY_LATER) then set(order, flags.PAY_LATER, true) end
   if has(order, flags.STAYS_SOLD) then return true end
   order.revision = event.serial
@@ -139,7 +143,7 @@ function rules.paid()
     local first, second = split(order.payment), split(event.details)
     return first ~= '' and second ~= '' and first ~= second and 'other_payment' or 'repeat'
   end
-  order.payment = event.details
+  order.payment = has(order, flags.ERASED) and split(event.details) .. '\31' or event.details
   if order.status == 'released' then return record(REFUND_DUE, 'cancelled') end
   if order.cart == '' then return record(AWAITING_ORDER) end
   return request(CONFIRMED, REFUND_DUE)

@@ -45,6 +45,9 @@ SELECT
   )) AS CHAR(500) CHARSET utf8mb4) COLLATE utf8mb4_0900_bin AS upstream_reason,
   JSON_UNQUOTE(JSON_EXTRACT(
     CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 15), x'1f', -1), '') USING utf8mb4), '$.limit'
-  )) COLLATE utf8mb4_0900_bin AS `limit`
+  )) COLLATE utf8mb4_0900_bin AS `limit`,
+  JSON_UNQUOTE(JSON_EXTRACT(
+    CONVERT(NULLIF(SUBSTRING_INDEX(SUBSTRING_INDEX(e.facts, x'1f', 15), x'1f', -1), '') USING utf8mb4), '$.orders'
+  )) COLLATE utf8mb4_0900_bin AS orders
 FROM stockd_pools p
 JOIN stockd_entries e ON e.pool_id = p.id;

@@ -1,4 +1,4 @@
--- The sum of the ledger's limit_deltas.
+-- The sum of the limit_deltas of the ledger's entries that have a customer.
 CREATE TABLE IF NOT EXISTS stockd_limit_uses (
   pool_id     INT UNSIGNED NOT NULL,
   customer_id VARCHAR(128) NOT NULL,

@@ -1,6 +1,6 @@
 //! `stockd stock export`: all stock as CSV, a page at a time.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 
@@ -23,12 +23,9 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let pool = Pool::open(settings).await?;
     let reports = pool.reports();
-    let mut out = io::stdout();
+    let out = io::stdout();
     let _spinner = (!out.is_terminal()).then(|| terminal::progress("exporting", None));
-    if args.bom {
-        write!(out, "\u{feff}")?;
-    }
-    let mut writer = Writer::new(out)?;
+    let mut writer = Writer::new(out, args.bom)?;
     let mut page = reports.levels_after(None, PAGE_ITEMS).await?;
     while let Some(last) = page.last() {
         for stock in &page {

@@ -5,6 +5,7 @@ mod check;
 mod choice;
 mod dlq;
 mod doctor;
+mod erase;
 mod expiry;
 mod export;
 mod import;
@@ -15,13 +16,16 @@ mod mode;
 mod order;
 mod order_list;
 mod order_show;
+mod paging;
 mod rebuild;
 mod reconcile;
 mod recover;
 mod replay;
+mod report;
 mod run;
 mod status;
 mod stock;
+mod stock_history;
 mod terminal;
 mod when;
 
@@ -67,6 +71,11 @@ enum Command {
     /// Show orders
     #[command(subcommand)]
     Order(order::Command),
+    /// Add up the ledger
+    #[command(subcommand)]
+    Report(report::Command),
+    /// Remove a customer's data from their orders
+    Erase(erase::Args),
     /// Show how the pool is doing
     Status(status::Args),
     /// Check that the servers are set up safely
@@ -76,7 +85,7 @@ enum Command {
     /// Decide events again, or send results again
     #[command(subcommand)]
     Replay(replay::Command),
-    /// Show, export, redrive or acknowledge dead letters
+    /// Show, export, redrive, acknowledge or purge dead letters
     #[command(subcommand)]
     Dlq(dlq::Command),
     /// Discard Redis's state, and warm it from MySQL
@@ -137,6 +146,8 @@ async fn dispatch(command: Command, settings: &Settings) -> anyhow::Result<()> {
         Command::Stock(command) => stock::run(command, settings).await,
         Command::Limit(command) => limit::run(command, settings).await,
         Command::Order(command) => order::run(command, settings).await,
+        Command::Report(command) => report::run(command, settings).await,
+        Command::Erase(args) => erase::run(args, settings).await,
         Command::Status(args) => status::run(args, settings).await,
         Command::Doctor(args) => doctor::run(args, settings).await,
         Command::Check(args) => check::run(args, settings).await,

@@ -5,10 +5,12 @@ use serde::Serialize;
 
 use super::{
     choice::one_of,
+    paging::Paging,
     terminal::{self, Table, or_dash},
+    when::Period,
 };
 use crate::{
-    domain::Status,
+    domain::{Id, Status},
     mysql::{Flag, OrderFilter, OrderSummary},
     ops::Pool,
     settings::Settings,
@@ -18,6 +20,7 @@ use crate::{
 #[command(after_help = "Examples:
   stockd order list
   stockd order list --status awaiting_order
+  stockd order list --customer C7 --from 30d
   stockd order list --unshipped --status accepted
   stockd order list --status refund_due --limit 1000 --before 52110 --json")]
 pub struct Args {
@@ -30,15 +33,16 @@ pub struct Args {
     /// Only orders that have shipped units that they did not order
     #[arg(long)]
     excess: bool,
-    /// The most orders on a page
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=10_000))]
-    limit: u16,
-    /// Show the page that follows this seq
-    #[arg(long, value_name = "SEQ")]
-    before: Option<u64>,
+    /// Only this customer's orders
+    #[arg(long, value_name = "ID")]
+    customer: Option<Id>,
+    #[command(flatten)]
+    paging: Paging,
     /// Print the page as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "By when an order last changed")]
+    period: Period,
 }
 
 #[derive(Serialize)]
@@ -49,13 +53,13 @@ struct Page {
 }
 
 pub async fn run(args: Args, settings: &Settings) -> Result<()> {
-    let pool = Pool::open(settings).await?;
-    let limit = usize::from(args.limit);
+    let ((from, before), paging) = (args.period.times()?, &args.paging);
     let flags = [args.unshipped.then_some(Flag::Unshipped), args.excess.then_some(Flag::Excess)];
-    let filter = OrderFilter { status: args.status, flags: flags.into_iter().flatten().collect() };
-    let mut orders = pool.reports().orders_before(args.before.unwrap_or(u64::MAX), &filter, limit + 1).await?;
-    let next = (orders.len() > limit).then(|| orders[limit - 1].seq);
-    orders.truncate(limit);
+    let flags = flags.into_iter().flatten().collect();
+    let filter = OrderFilter { status: args.status, flags, customer: args.customer, from, before };
+    let pool = Pool::open(settings).await?;
+    let mut orders = pool.reports().orders_before(paging.before(), &filter, paging.wanted()).await?;
+    let next = paging.cut(&mut orders, |order| order.seq);
     if args.json {
         return terminal::json(&Page { orders, next });
     }
@@ -75,6 +79,9 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
             eprintln!(
                 "No orders match. Only those sold while shipping.tracked is on count as unshipped, and it is off."
             );
+        }
+        None if orders.is_empty() && filter.customer.is_some() => {
+            eprintln!("No orders match. A customer's id must be exactly as their orders have it.");
         }
         None if orders.is_empty() => eprintln!("No orders match."),
         None => {}

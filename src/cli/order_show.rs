@@ -1,27 +1,43 @@
-//! `stockd order show`: an order's status, its history, and where its units are.
+//! `stockd order show`: an order's status, its history, where its units are, and its dead letters.
 
 use std::fmt::Display;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
 
 use super::terminal::{self, Table, first_of, or_dash, say};
 use crate::{
     domain::{
         Entry, EntryType, Excess, Id, LimitRefusal, Line, Operation, OperationLine, Order, Reason, Shortage, Unknown,
     },
+    mysql::LetterSummary,
     ops::Pool,
     output,
     settings::Settings,
 };
 
 pub async fn run(id: &Id, json: bool, settings: &Settings) -> Result<()> {
-    let history = Pool::open(settings).await?.reports().history(id).await?;
-    let unknown = || format!("there is no order {id}; `stockd dlq list --order` shows whether its events were refused");
-    let order = output::order(&settings.pool, &history).with_context(unknown)?;
-    terminal::show(json, &order, || print(&history))
+    let pool = Pool::open(settings).await?;
+    let (history, letters) = (pool.reports().history(id).await?, pool.reports().letters_of(id).await?);
+    if let Some(order) = output::order(&settings.pool, &history) {
+        let both = output::with_letters(order, &letters);
+        return terminal::show(json, &both, || print(&history, &letters));
+    }
+    ensure!(!letters.is_empty(), "there is no order {id}, and no dead letter names it");
+    let error = format!("there is no order {id}, as its events were set aside as dead letters");
+    terminal::show(json, &output::with_letters(json!({"error": error}), &letters), || print_letters(&letters))?;
+    bail!(error)
 }
 
-fn print(history: &[Entry]) -> Result<()> {
+fn print_letters(letters: &[LetterSummary]) -> Result<()> {
+    let mut table = Table::new(&[">dead letter", "set aside at", "state", "source", "code", "message"]);
+    for LetterSummary { id, state, code, message, source, recorded_at } in letters {
+        table.row(&[id, recorded_at, state, source, code, message]);
+    }
+    table.print()
+}
+
+fn print(history: &[Entry], letters: &[LetterSummary]) -> Result<()> {
     let steps = Vec::from_iter(history.iter().filter_map(|entry| Some((entry, entry.decision.order()?))));
     let Some((_, latest)) = steps.last() else { return Ok(()) };
     let until = latest.expires_at.map_or(String::new(), |deadline| format!(" until {deadline}"));
@@ -37,7 +53,11 @@ fn print(history: &[Entry]) -> Result<()> {
     if !latest.excess.is_empty() {
         say!()?;
     }
-    excess.print()
+    excess.print()?;
+    if !letters.is_empty() {
+        say!()?;
+    }
+    print_letters(letters)
 }
 
 fn print_steps(steps: &[(&Entry, &Order)]) -> Result<()> {
@@ -46,7 +66,7 @@ fn print_steps(steps: &[(&Entry, &Order)]) -> Result<()> {
     let last = if details.iter().all(String::is_empty) { "" } else { "details" };
     let mut table = Table::new(&[">version", ">seq", "decided at", "type", "reason", "source", last]);
     for ((entry, step), details) in steps.iter().zip(&details) {
-        let (reason, source) = (or_dash(step.reason.map(<&str>::from)), or_dash(entry.source.as_ref()));
+        let (reason, source) = (or_dash(step.reason), or_dash(entry.source.as_ref()));
         table.row(&[&step.version, &entry.seq, &entry.decided_at, &step.kind, &reason, &source, details]);
     }
     table.print()

@@ -1,13 +1,14 @@
 //! `stockd stock`: one item at a time. Files are in `import` and `export`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    changes, export, import,
+    changes, export, import, stock_history,
     terminal::{self, Table, say},
 };
 use crate::{
     domain::{Action, Amount, Change, ChangeEntry, ChangeRequest, Id, Item, MAX_ON_HAND, Outcome, Timestamp},
+    mysql::Stock,
     ops::Pool,
     output,
     settings::Settings,
@@ -51,19 +52,24 @@ pub enum Command {
     },
     /// Show a SKU's stock at each location
     #[command(after_help = "Example:\n  stockd stock get TEA")]
-    Get {
-        sku: Id,
-        /// Only this location
-        #[arg(long)]
-        location: Option<Id>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Get(Shown),
+    /// Show a SKU's sets, counts and adjustments, and the orders that hold it now
+    History(stock_history::Args),
     /// Read stock from a spreadsheet
     Import(import::Args),
     /// Print all stock as CSV
     Export(export::Args),
+}
+
+#[derive(clap::Args)]
+pub struct Shown {
+    pub sku: Id,
+    /// Only this location
+    #[arg(long)]
+    pub location: Option<Id>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(clap::Args)]
@@ -93,7 +99,8 @@ pub async fn run(command: Command, settings: &Settings) -> Result<()> {
             change(sku, Amount::Count { on_shelf, as_of }, options, settings).await
         }
         Command::Adjust { sku, delta, options } => change(sku, Amount::Adjust(delta), options, settings).await,
-        Command::Get { sku, location, json } => get(&sku, location, json, settings).await,
+        Command::Get(shown) => get(shown, settings).await,
+        Command::History(args) => stock_history::run(args, settings).await,
         Command::Import(args) => import::run(args, settings).await,
         Command::Export(args) => export::run(args, settings).await,
     }
@@ -123,7 +130,7 @@ async fn change(sku: Id, amount: Amount, options: ChangeOptions, settings: &Sett
     let item = &change.item;
     if let Some((reason, cause)) = changes::refusal(decided, entry.decided_at) {
         let again = if outcomes == [Outcome::Repeat] { "; that stands for this id, so try another" } else { "" };
-        bail!("refused as {}: {item}: {cause}{again}", <&str>::from(reason));
+        bail!("refused as {reason}: {item}: {cause}{again}");
     }
     match amount {
         _ if options.json => Ok(()),
@@ -148,17 +155,29 @@ fn other_time(first: &Change, change: &Change) -> Option<String> {
     (first.item == change.item && first.request == request).then_some(advice)
 }
 
-async fn get(sku: &Id, location: Option<Id>, json: bool, settings: &Settings) -> Result<()> {
-    let mut stock = Pool::open(settings).await?.reports().stock(sku).await?;
-    stock.retain(|stock| location.as_ref().is_none_or(|location| *location == stock.location));
-    if stock.is_empty() {
-        bail!("there is no stock of {sku}{}", location.map_or(String::new(), |location| format!(" at {location}")));
+async fn get(shown: Shown, settings: &Settings) -> Result<()> {
+    let levels = shown.levels(&Pool::open(settings).await?).await?;
+    ensure!(!levels.is_empty(), shown.unknown());
+    terminal::show(shown.json, &levels, || print_levels(&levels))
+}
+
+pub fn print_levels(levels: &[Stock]) -> Result<()> {
+    let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold", ">unshipped"]);
+    for at in levels {
+        table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold, &at.unshipped]);
     }
-    terminal::show(json, &stock, || {
-        let mut table = Table::new(&["sku", "location", ">on hand", ">reserved", ">available", ">sold", ">unshipped"]);
-        for at in &stock {
-            table.row(&[&at.sku, &at.location, &at.on_hand, &at.reserved, &at.available, &at.sold, &at.unshipped]);
-        }
-        table.print()
-    })
+    table.print()
+}
+
+impl Shown {
+    pub async fn levels(&self, pool: &Pool) -> Result<Vec<Stock>> {
+        let mut levels = pool.reports().stock(&self.sku).await?;
+        levels.retain(|stock| stock.item().is_of(&self.sku, self.location.as_ref()));
+        Ok(levels)
+    }
+
+    pub fn unknown(&self) -> String {
+        let at = self.location.as_ref().map_or(String::new(), |location| format!(" at {location}"));
+        format!("there is no stock of {}{at}", self.sku)
+    }
 }

@@ -80,6 +80,30 @@ impl Table {
     }
 }
 
+/// A table of any length, printed as several, each aligned in itself.
+pub struct LongTable {
+    headings: &'static [&'static str],
+    part: Table,
+}
+
+impl LongTable {
+    const ROWS_AT_ONCE: usize = 2000;
+
+    pub fn new(headings: &'static [&'static str]) -> Self {
+        Self { headings, part: Table::new(headings) }
+    }
+
+    pub fn row(&mut self, cells: &[&dyn Display]) -> Result<()> {
+        self.part.row(cells);
+        let is_full = self.part.0.row_count() == Self::ROWS_AT_ONCE;
+        if is_full { std::mem::replace(self, Self::new(self.headings)).finish() } else { Ok(()) }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.part.print()
+    }
+}
+
 /// A bar, or a spinner if the total is unknown. It shows only on a terminal, and clears itself when dropped.
 pub fn progress(doing: &'static str, total: Option<u64>) -> ProgressBar {
     let (bar, template) = match total {

@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use crate::{domain::Timestamp, ports::Point, settings::parse_duration};
+use crate::{domain::Timestamp, error::Error, ports::Point, settings::parse_duration};
 
 /// A moment on the command line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,14 @@ pub enum When {
 }
 
 impl When {
+    pub fn time(self) -> Timestamp {
+        match self {
+            Self::Earliest => Timestamp(i64::MIN),
+            Self::Latest => Timestamp(i64::MAX),
+            Self::Time(time) => time,
+        }
+    }
+
     pub fn point(self) -> Point {
         match self {
             Self::Earliest => Point::Earliest,
@@ -35,6 +43,26 @@ impl FromStr for When {
             text => parse_duration(text)
                 .map(|age| Self::Time(Timestamp::now() - age))
                 .ok_or("give earliest, latest, a time like 2026-12-25T08:00:00Z, or an age like 2h"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Period {
+    /// From this time on: earliest, latest, a time such as 2026-12-25T08:00:00Z, or an age such as 2h
+    #[arg(long, value_name = "WHEN")]
+    pub from: Option<When>,
+    /// Up to just before this time
+    #[arg(long, value_name = "WHEN")]
+    pub to: Option<When>,
+}
+
+impl Period {
+    /// Its start and end, where it has them.
+    pub fn times(&self) -> Result<(Option<Timestamp>, Option<Timestamp>), Error> {
+        match (self.from.map(When::time), self.to.map(When::time)) {
+            (Some(from), Some(to)) if from > to => Err(Error::Setup("--from is later than --to".into())),
+            times => Ok(times),
         }
     }
 }

@@ -28,6 +28,7 @@ pub enum Decision {
     Change(ChangeEntry),
     Limit(LimitSet),
     Lost(Lost),
+    Erasure(Erasure),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,15 @@ pub struct Lost {
     pub limit_deltas: Vec<LimitDelta>,
 }
 
+/// Takes `customer_id`, `metadata` and `payment` out of earlier entries. It must never name the customer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Erasure {
+    pub orders: Vec<Id>,
+    /// The `seq` of each `stock.lost` that named the customer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<u64>,
+}
+
 /// The rule that makes an entry names its type. The text is the result's `type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case", prefix = "stock.")]
@@ -76,9 +86,10 @@ pub enum EntryType {
     ChangeRefused,
     LimitSet,
     Lost,
+    Erased,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -108,6 +119,7 @@ impl Decision {
             Self::Order(Order { kind, .. }) | Self::Change(ChangeEntry { kind, .. }) => *kind,
             Self::Limit(_) => EntryType::LimitSet,
             Self::Lost(_) => EntryType::Lost,
+            Self::Erasure(_) => EntryType::Erased,
         }
     }
 
@@ -123,6 +135,10 @@ impl Decision {
         if let Self::Limit(set) = self { Some(set) } else { None }
     }
 
+    pub fn erasure(&self) -> Option<&Erasure> {
+        if let Self::Erasure(erasure) = self { Some(erasure) } else { None }
+    }
+
     pub fn change_id(&self) -> Option<&Id> {
         self.change().map(|entry| &entry.change.id).or(self.limit_set().map(|set| &set.id))
     }
@@ -132,7 +148,7 @@ impl Decision {
         match self {
             Self::Order(Order { customer_id, limit_deltas, .. })
             | Self::Lost(Lost { customer_id, limit_deltas, .. }) => Some((customer_id.as_ref()?, limit_deltas)),
-            Self::Change(_) | Self::Limit(_) => None,
+            Self::Change(_) | Self::Limit(_) | Self::Erasure(_) => None,
         }
     }
 
@@ -145,7 +161,7 @@ impl Decision {
     pub fn lines(&self) -> &[Line] {
         match self {
             Self::Order(Order { lines, .. }) | Self::Lost(Lost { lines, .. }) => lines,
-            Self::Change(_) | Self::Limit(_) => &[],
+            Self::Change(_) | Self::Limit(_) | Self::Erasure(_) => &[],
         }
     }
 

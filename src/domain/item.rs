@@ -14,6 +14,13 @@ pub struct Item {
     pub location: Id,
 }
 
+impl Item {
+    /// With no location, any will do.
+    pub fn is_of(&self, sku: &Id, location: Option<&Id>) -> bool {
+        self.sku == *sku && location.is_none_or(|location| self.location == *location)
+    }
+}
+
 impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at {}", self.sku, self.location)

@@ -19,7 +19,7 @@ mod shelf;
 mod time;
 
 pub use dead_letter::DeadLetter;
-pub use entry::{ChangeEntry, Decision, Entry, EntryType, Hash, Head, Lost, Reason};
+pub use entry::{ChangeEntry, Decision, Entry, EntryType, Erasure, Hash, Head, Lost, Reason};
 pub use event::{Action, Amount, Cart, Change, ChangeRequest, Event, EventType, Opaque, Payment, Source, Step};
 pub use fact::{Excess, FactKind, ItemFacts, Operation, OperationLine, Reduction, Sums};
 pub use id::{Id, IdError};

@@ -33,6 +33,11 @@ impl Status {
     pub fn is_sold(self) -> bool {
         matches!(self, Self::Accepted | Self::Confirmed)
     }
+
+    /// Not while the order has units that it has yet to pay for.
+    pub fn allows_erasure(self) -> bool {
+        !matches!(self, Self::Reserved | Self::Accepted)
+    }
 }
 
 /// An order's entry: all the order's state after it, and what it did. So an order is its latest entry.
@@ -92,6 +97,9 @@ pub struct Memory {
     /// A shipment of all that is left waits for the items.
     #[serde(skip_serializing_if = "is_default")]
     pub ships_all: bool,
+    /// It was erased, so it takes no customer, metadata or payment from a later event.
+    #[serde(skip_serializing_if = "is_default")]
+    pub erased: bool,
     /// The highest that was seen, even on an amendment that was refused.
     #[serde(skip_serializing_if = "is_default")]
     pub last_revision: i64,
@@ -169,6 +177,12 @@ impl Order {
     /// When it was sold, if some of its units count as unshipped.
     pub fn unshipped_since(&self) -> Option<Timestamp> {
         self.memory.tracked_since.filter(|_| self.lines.iter().any(|line| self.position(line).unshipped > 0))
+    }
+
+    /// Whether it is as an erasure would have left it, and has had no entry since.
+    pub fn may_be_erased(&self) -> bool {
+        let is_bare = self.customer_id.is_none() && self.metadata.is_none() && self.payment.is_none();
+        is_bare && self.has_items && self.status.allows_erasure() && !self.memory.erased
     }
 
     /// A measure of the memory that it takes, in lines.

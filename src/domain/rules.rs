@@ -132,10 +132,16 @@ impl Books {
     /// Keeps the entry's order, change or `limit.set`, and leaves alone all that it moves.
     pub fn remember(&mut self, decision: Decision) {
         match decision {
-            Decision::Order(order) => drop(self.orders.insert(order.id.clone(), order)),
+            Decision::Order(mut order) => {
+                // An erasure ends a customer's use of limits.
+                if order.customer_id.is_none() {
+                    order.lines.iter_mut().for_each(|line| line.limit = None);
+                }
+                self.orders.insert(order.id.clone(), order);
+            }
             Decision::Change(entry) => drop(self.changes.insert(entry.change.id.clone(), entry.change)),
             Decision::Limit(set) => drop(self.limit_sets.insert(set.id.clone(), set)),
-            Decision::Lost(_) => {}
+            Decision::Lost(_) | Decision::Erasure(_) => {}
         }
     }
 }

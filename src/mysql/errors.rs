@@ -20,9 +20,9 @@ pub fn is_out_of_connections(error: &sqlx::Error) -> bool {
     matches!(number(error), Some(1040 | 1203 | 1226))
 }
 
-/// Whether a migration met its own table, column or constraint.
+/// Whether a migration met its own table, column, index or constraint.
 pub fn is_already_made(error: &sqlx::Error) -> bool {
-    matches!(number(error), Some(1050 | 1060 | 3959))
+    matches!(number(error), Some(1050 | 1060 | 1061 | 3959))
 }
 
 pub fn explain(error: &sqlx::Error, address: &str) -> Error {

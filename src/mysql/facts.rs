@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer, de::DeserializeOwned};
 use strum::VariantArray;
 
-use super::sql::Value;
+use super::sql::{Sql, Value, sql};
 
 const SEPARATOR: u8 = 0x1f;
 
@@ -43,6 +43,17 @@ impl Value for Fact {
         };
         out.extend(["CONVERT(NULLIF(", &field, ", '') USING utf8mb4) COLLATE utf8mb4_0900_bin"]);
     }
+}
+
+/// The column of the entry `e`, with these fields emptied. They must be in their order, and before [`Fact::Life`].
+pub fn without(emptied: &[Fact]) -> Sql {
+    let up_to = |count: usize| sql!("SUBSTRING_INDEX(e.facts, x'1f', ?)", count);
+    let (mut pieces, mut kept_from) = (Sql::default(), sql!("1"));
+    for place in emptied.iter().map(|fact| *fact as usize) {
+        pieces.push("SUBSTRING(?, ?), x'1f', ", &[&up_to(place), &kept_from]);
+        kept_from = sql!("LENGTH(?) + 1", up_to(place + 1));
+    }
+    sql!("CONCAT(? SUBSTRING(e.facts, ?))", pieces, kept_from)
 }
 
 /// The column, from what `write` gives for each field. A field for which it gives nothing is absent.

@@ -109,15 +109,36 @@ pub fn limits_in_ledger(pool: u32) -> Sql {
     )
 }
 
-/// A query for the `name`, `customer_id` and `delta` of each move of a use.
-pub fn use_moves_in_ledger(pool: u32) -> Sql {
+/// A query for the `name`, `customer_id` and `delta` of each move of a use, in the entries that `which` is true of.
+pub fn use_moves_in_ledger(pool: u32, index: &Sql, which: &Sql) -> Sql {
     sql!(
-        "SELECT d.name, CAST(? AS CHAR(128)) COLLATE utf8mb4_0900_bin AS customer_id, d.delta \
-         FROM stockd_entries e, JSON_TABLE(?, '$.limit_deltas[*]' COLUMNS (name ? PATH '$.name', delta BIGINT PATH '$.delta')) d \
-         WHERE pool_id = ? AND LOCATE('\"limit_deltas\"', e.facts)",
+        "SELECT d.name, CAST(? AS CHAR(128)) COLLATE utf8mb4_0900_bin AS customer_id, d.delta FROM stockd_entries e ?, \
+           JSON_TABLE(?, '$.limit_deltas[*]' COLUMNS (name ? PATH '$.name', delta BIGINT PATH '$.delta')) d \
+         WHERE pool_id = ? AND ? AND LOCATE('\"limit_deltas\"', e.facts) AND ? IS NOT NULL",
         Fact::CustomerId,
+        index,
         Fact::Life,
         ID_COLUMN,
+        pool,
+        which,
+        Fact::CustomerId
+    )
+}
+
+/// Undoes those entries' moves, and leaves no row of their customer that is 0.
+pub fn take_back_uses(pool: u32, index: &Sql, which: &Sql) -> Sql {
+    sql!(
+        "UPDATE (SELECT name, customer_id, SUM(delta) AS units FROM (?) moves GROUP BY name, customer_id) sums \
+           STRAIGHT_JOIN stockd_limit_uses USING (name, customer_id) SET used = used - units WHERE pool_id = ?; \
+         DELETE uses FROM (SELECT DISTINCT CAST(? AS CHAR(128)) COLLATE utf8mb4_0900_bin AS customer_id \
+             FROM stockd_entries e ? WHERE pool_id = ? AND ?) customers \
+           STRAIGHT_JOIN stockd_limit_uses uses USING (customer_id) WHERE pool_id = ? AND used = 0;",
+        use_moves_in_ledger(pool, index, which),
+        pool,
+        Fact::CustomerId,
+        index,
+        pool,
+        which,
         pool
     )
 }

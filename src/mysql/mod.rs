@@ -1,7 +1,9 @@
 //! MySQL, where decisions become true. All SQL is here: `store` writes, and `reports` reads for operators.
 
+mod blocks;
 mod columns;
 mod database;
+mod erasures;
 mod errors;
 mod facts;
 mod format;
@@ -24,6 +26,7 @@ pub use reports::*;
 pub use schema::Setup;
 use sql::sql;
 pub use statuses::Flag;
+pub use store::Traces;
 
 use crate::{
     domain::Hash,

@@ -124,6 +124,7 @@ pub fn write<'a>(row: &'a mut Row, entry: &Entry) -> &'a mut Row {
                     let limit = StoredLimit { name: name.clone(), skus: skus.clone(), per_customer: *per_customer };
                     out.json(StoredLimitSet { limit });
                 }
+                Decision::Erasure(erasure) => out.json(erasure),
                 _ => out.json(Life { limit_deltas: decision.customer()?.1.into(), ..Life::default() }),
             },
             Fact::Movements if change.is_some() => {
@@ -232,6 +233,7 @@ pub fn read(row: &mut Columns) -> Option<Entry> {
             };
             Decision::Order(if facts.is_format_1 { format_1::complete(order) } else { order })
         }
+        (None, None) if kind == EntryType::Erased => Decision::Erasure(facts.json(Fact::Life)?),
         (None, None) => Decision::Lost(Lost {
             lines: lines(movements?),
             customer_id: facts.parsed(Fact::CustomerId),

@@ -93,6 +93,8 @@ impl From<&Difference> for Finding {
                 };
                 Self::new("shelf_moves", "the last 48 hours", totals(table), totals(ledger))
             }
+            Difference::Block { seq } => Self::new("look_ups", format!("entries from {seq}"), "some hidden", "indexed"),
+            Difference::UnlistedErasure { order } => Self::new("erasure", order, "not listed", "erased"),
             Difference::Count { entries, head, .. } => Self::new("ledger", "entries", entries, head),
         }
     }

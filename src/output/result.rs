@@ -61,6 +61,17 @@ pub fn order<'a>(pool: &'a str, history: &'a [Entry]) -> Option<impl Serialize +
     Some(History { order_id: &latest.id, status: latest.status, version: latest.version, history })
 }
 
+/// An order, or the error that there is none, with its dead letters.
+pub fn with_letters(order: impl Serialize, dead_letters: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Both<O, L> {
+        #[serde(flatten)]
+        order: O,
+        dead_letters: L,
+    }
+    Both { order, dead_letters }
+}
+
 /// `None` for anything but a whole result of this pool.
 pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
     let Published::<()> { id, kind, pool: named, seq, decided_at, source, source_timestamp, .. } =
@@ -71,6 +82,7 @@ pub fn read_result(pool: &str, json: &[u8]) -> Option<Entry> {
         EntryType::Changed | EntryType::ChangeRefused => Decision::Change(serde_json::from_slice(json).ok()?),
         EntryType::LimitSet => Decision::Limit(serde_json::from_slice(json).ok()?),
         EntryType::Lost => Decision::Lost(serde_json::from_slice(json).ok()?),
+        EntryType::Erased => Decision::Erasure(serde_json::from_slice(json).ok()?),
         _ if !is_format_1 => Decision::Order(serde_json::from_slice(json).ok()?),
         _ => {
             let order = format_1::complete(serde_json::from_slice(json).ok().filter(format_1::is_possible)?);
@@ -95,7 +107,7 @@ pub fn result_key(entry: &Entry) -> Option<&str> {
         Decision::Order(entry) => Some(entry.id.as_str()),
         Decision::Change(entry) => Some(entry.change.item.sku.as_str()),
         Decision::Limit(set) => Some(set.name.as_str()),
-        Decision::Lost(..) => None,
+        Decision::Lost(_) | Decision::Erasure(_) => None,
     }
 }
 

@@ -42,6 +42,9 @@ pub trait Ledger: Sync {
     /// Does now what the recall of a dated count would otherwise have to wait for.
     async fn prepare_for_counts(&self) -> Result<()>;
 
+    /// Does a little of the work that makes operators' look-ups quick. Returns false if there was none.
+    async fn index_for_look_ups(&self) -> Result<bool>;
+
     /// The levels of those items that exist, each with a `seq` of the commit that last moved it.
     async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>>;
 

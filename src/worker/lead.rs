@@ -7,7 +7,9 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Worker, consume, dead_letters, levels, publish::Publisher, reconcile, shelves, tasks::Tasks};
+use super::{
+    Job, Worker, consume, dead_letters, levels, look_ups, publish::Publisher, reconcile, shelves, tasks::Tasks,
+};
 use crate::{
     domain::Hash,
     error::{Result, Server},
@@ -101,6 +103,7 @@ impl Lease<'_> {
         tasks.duties.spawn(self.publisher.clone().keep_checkpoints());
         tasks.duties.spawn(reconcile::run(self.worker.clone()));
         tasks.duties.spawn(shelves::run(self.worker.clone()));
+        tasks.duties.spawn(look_ups::run(self.worker.clone()));
         loop {
             if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
                 return finished;

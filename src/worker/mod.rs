@@ -13,6 +13,7 @@ mod health;
 mod idle;
 mod lead;
 mod levels;
+mod look_ups;
 mod payers;
 mod publish;
 mod reconcile;

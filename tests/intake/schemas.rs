@@ -82,6 +82,7 @@ fn real_results_levels_and_dead_letters_of_every_type_match_the_document() {
         created("first", "CAP", 1).with("customer_id", 7),
         created("greedy", "CAP", 1).with("customer_id", 7),
         created("nameless", "CAP", 1),
+        created("forgotten", "CAP", 9).with("customer_id", 8),
     ];
     for (channel, events) in [("stock", &changes[..]), ("mixed", &orders)] {
         events.iter().for_each(|event| drop(assert_valid(channel, "payload", event)));
@@ -95,6 +96,8 @@ fn real_results_levels_and_dead_letters_of_every_type_match_the_document() {
     pool.send(changes.into_iter().chain(invalid.clone().map(|(_, event)| event)));
     pool.send_in_order(orders);
     pool.drain();
+    pool.ok(&["erase", "--customer", "8", "--execute"]);
+    pool.drain();
 
     let schemas = &document()["components"]["schemas"];
     let (mut types, mut seen) = (BTreeSet::new(), BTreeMap::<String, BTreeSet<String>>::new());
@@ -103,7 +106,10 @@ fn real_results_levels_and_dead_letters_of_every_type_match_the_document() {
         let result = record.json();
         let message = assert_valid("results", "payload", &result);
         let absent = &keys(&schemas[&message]["properties"]) - &keys(&result);
-        assert!(absent.iter().all(|field| *field == "limit_deltas"), "{result} lacks {absent:?}");
+        assert!(
+            absent.iter().all(|field| ["limit_deltas", "lost"].contains(&field.as_str())),
+            "{result} lacks {absent:?}"
+        );
         see(message, &result);
         result["items"].as_array().into_iter().flatten().for_each(|line| see("Movement".into(), line));
         result.get("limit").filter(|limit| !limit.is_null()).inspect(|limit| see("RefusingLimit".into(), limit));
@@ -116,7 +122,7 @@ fn real_results_levels_and_dead_letters_of_every_type_match_the_document() {
     for schema in ["OrderResult", "ChangeResult", "LimitResult", "Movement", "RefusingLimit", "Level"] {
         assert_eq!(BTreeSet::from_iter(&seen[schema]), keys(&schemas[schema]["properties"]), "the fields of {schema}");
     }
-    let documented = ["OrderResult", "ChangeResult", "LimitResult"]
+    let documented = ["OrderResult", "ChangeResult", "LimitResult", "ErasureResult"]
         .map(|name| schemas[name]["properties"]["type"]["enum"].as_array());
     assert_eq!(types, documented.into_iter().flatten().flatten().map(Value::to_string).collect());
 

@@ -127,3 +127,43 @@ fn a_truncated_letter_is_not_redriven() {
     let replay = pool.run(&["replay", "events", "--file", "cut.jsonl", "--execute"]).expect_code(1);
     assert!(replay.stdout.contains("the record was cut") && pool.head() == 0, "{replay:?}");
 }
+
+#[test]
+fn only_closed_letters_are_purged() {
+    let pool = Pool::new("dlq-purge").init();
+    pool.send_in_order(["A", "B", "C", "D"].map(|order| created(order, "TEA", 0)));
+    pool.drain();
+    report(&pool, "dlq ack --order A --order B --order C --execute");
+    pool.database.rows("UPDATE stockd_dead_letters SET state = 'redriven' WHERE order_id = 'C'");
+    let left = || pool.database.rows("SELECT GROUP_CONCAT(order_id ORDER BY id) AS ids FROM stockd_dead_letters");
+
+    assert_refused(&pool, "dlq purge --state open --execute", 2, "open dead letters cannot be purged");
+    for (options, total, ids) in [
+        ("", 3, "A,B,C,D"),
+        (" --state redriven", 1, "A,B,C,D"),
+        (" --to 1h --execute", 0, "A,B,C,D"),
+        (" --order A --order D --execute", 1, "B,C,D"),
+        (" --execute", 2, "D"),
+    ] {
+        assert_eq!(report(&pool, &format!("dlq purge{options}"))["total"], total, "{options}");
+        assert_eq!(left()[0]["ids"], ids, "{options}");
+    }
+}
+
+#[test]
+fn an_order_is_shown_with_its_letters_even_if_it_has_no_entry() {
+    let pool = Pool::new("dlq-of-order").init();
+    pool.stock("TEA", 5);
+    pool.send_in_order([created("A", "TEA", 1), paid("A").with("payment", 1), paid("B").with("payment", 1)]);
+    pool.drain();
+    report(&pool, "dlq ack --order A --execute");
+
+    let known = report(&pool, "order show A");
+    assert_eq!([&known["status"], &known["dead_letters"][0]["state"]], ["reserved", "acknowledged"]);
+    let unknown = pool.run(&["order", "show", "B", "--json"]).expect_code(1).json();
+    let source = json!({"topic": pool.topics.mixed, "partition": 0, "offset": 2});
+    assert_eq!(unknown["dead_letters"][0]["source"], source);
+    let unknown = pool.run(&["order", "show", "B"]).expect_code(1);
+    assert!(unknown.stdout.contains("invalid_field  payment") && unknown.stderr.contains("set aside"), "{unknown:?}");
+    assert_refused(&pool, "order show C", 1, "there is no order C, and no dead letter names it");
+}

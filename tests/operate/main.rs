@@ -1,15 +1,18 @@
-//! What an operator does after an outage: replays, dead letters and lists of orders.
+//! What operators, support and finance do: replays, dead letters, look-ups, reports and erasure.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod counts;
 mod dead_letters;
+mod erase;
 mod events;
 mod files;
+mod look_ups;
 mod orders;
 mod results;
 mod runbook;
+mod sales;
 
 use serde_json::Value;
 use support::pool::Pool;

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use crate::{
     open_letters, report,
+    sales::move_to,
     support::{
-        events::{With, amended, created, paid, shipped},
+        events::{With, amended, cancelled, created, paid, shipped},
         kafka::Record,
         pool::{Level, Pool},
         wait_until,
@@ -31,12 +32,17 @@ impl Steps {
     /// Runs the next block in a shell. It must succeed, and print each of `expected`, however that is aligned.
     #[track_caller]
     fn follow(&mut self, pool: &Pool, expected: &[&str]) {
+        self.follow_to_code(pool, 0, expected);
+    }
+
+    #[track_caller]
+    fn follow_to_code(&mut self, pool: &Pool, code: i32, expected: &[&str]) {
         let (stockd, mut shell) = (pool.command(&[]), Command::new("sh"));
         let directory = Path::new(stockd.get_program()).parent().unwrap();
         shell.args(["-ec", self.take()]).current_dir(&pool.dir).env_clear();
         shell.envs(stockd.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()));
-        let printed = pool.spawn(shell).wait().expect_code(0).stdout;
+        let printed = pool.spawn(shell).wait().expect_code(code).stdout;
         println!("{printed}");
         let words = Vec::from_iter(printed.split_whitespace()).join(" ");
         expected.iter().for_each(|text| assert!(words.contains(text), "{text:?} was not printed"));
@@ -187,22 +193,14 @@ fn settlement_lost_a_day_of_results() {
 #[test]
 fn mysql_was_restored_from_a_backup() {
     let (pool, mut steps) = (Pool::new("runbook-mysql").init(), Steps::of("MySQL was restored from a backup"));
-    let tables = pool.database.rows(
-        "SELECT table_name AS name FROM information_schema.tables \
-         WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'",
-    );
-    let for_each_table = |statement: &str| {
-        String::from_iter(tables.iter().map(|table| statement.replace("TABLE_NAME", table["name"].as_str().unwrap())))
-    };
     pool.stock("TEA", 5);
     pool.send_in_order([created("A", "TEA", 1), paid("A")]);
     pool.drain();
-    pool.database.rows(&for_each_table("CREATE TABLE old_TABLE_NAME SELECT * FROM TABLE_NAME;"));
+    pool.database.back_up();
     let worker = pool.worker();
     sell(&pool, "B", 4);
     wait_until("the results", || pool.results().len() == 5);
-    let restore = for_each_table("DELETE FROM TABLE_NAME; INSERT INTO TABLE_NAME SELECT * FROM old_TABLE_NAME;");
-    pool.database.rows(&format!("BEGIN; {restore} COMMIT"));
+    pool.database.restore();
     assert!(worker.wait().expect_code(1).stderr.contains("stopped"));
 
     steps.follow(&pool, &["restored from results 2"]);
@@ -212,4 +210,86 @@ fn mysql_was_restored_from_a_backup() {
     pool.wait_for_status("C", "rejected");
     steps.follow(&pool, &["ledger 6 entries", "No differences."]);
     assert_eq!(pool.level("TEA"), Level { on_hand: 0, reserved: 0, sold: 5 });
+}
+
+#[test]
+fn a_customer_says_that_they_paid() {
+    let (pool, mut steps) = (Pool::new("runbook-paid").init(), Steps::of("A customer says that they paid"));
+    pool.stock("TEA", 5);
+    let _worker = pool.worker();
+    let ordered = |order| created(order, "TEA", 1).with("customer_id", "C7");
+    pool.send_in_order([ordered("A0"), paid("A0"), ordered("A1"), paid("A1").with("payment", "card")]);
+    pool.send_in_order([created("A2", "TEA", 1), paid("A3").with("payment", "card")]);
+    wait_until("the dead letters", || open_letters(&pool) == 2);
+
+    steps.follow(&pool, &["A1 reserved - C7", "A0 confirmed - C7"]);
+    steps.follow(&pool, &["A1 is reserved", "open", "invalid_field payment"]);
+    steps.follow(&pool, &[]);
+    let exported = fs::read_to_string(pool.dir.path().join("A1.jsonl")).unwrap();
+    fs::write(pool.dir.path().join("A1.jsonl"), exported.replace("\"card\"", "{}")).unwrap();
+    steps.follow(&pool, &["Done: 1 new", "A1 is confirmed", "redriven"]);
+    steps.follow(&pool, &["paid 0"]);
+    assert_eq!(open_letters(&pool), 1);
+}
+
+#[test]
+fn who_holds_the_last_units() {
+    let (pool, mut steps) = (Pool::new("runbook-holders").init(), Steps::of("Who holds the last units"));
+    pool.stock("TEA", 9);
+    pool.ok(&["stock", "adjust", "TEA", "-4", "--id", "water-damage"]);
+    let _worker = pool.worker();
+    pool.send_in_order([created("A1", "TEA", 3).with("customer_id", "C7")]);
+    sell(&pool, "A2", 2);
+
+    steps.follow(&pool, &["TEA default 3 3 0 2", "adjusted by -4 -4 5 - water-damage", "A1 C7 default 3"]);
+    steps.follow(&pool, &["A1 reserved - C7"]);
+    pool.send([cancelled("A1")]);
+    pool.wait_for_status("A1", "released");
+    steps.follow(&pool, &["TEA default 3 0 3 2"]);
+}
+
+#[test]
+fn last_weeks_sales() {
+    let (pool, mut steps) = (Pool::new("runbook-sales").init(), Steps::of("Last week's sales"));
+    pool.stock("007", 20);
+    for (order, units, time) in [
+        ("before", 1, "2026-12-13T22:59:59Z"),
+        ("monday", 2, "2026-12-13T23:00:00Z"),
+        ("sunday", 3, "2026-12-20T22:59:59Z"),
+        ("after", 4, "2026-12-20T23:00:00Z"),
+    ] {
+        pool.send_in_order([created(order, "007", units), paid(order)]);
+        pool.drain();
+        move_to(&pool, order, time);
+    }
+
+    steps.follow(&pool, &["NET 2026-12-14 007 default 2 0 2 2026-12-20 007 default 3 0 3"]);
+    steps.follow(&pool, &[]);
+    assert_eq!(
+        fs::read_to_string(pool.dir.path().join("sales.csv")).unwrap(),
+        "\u{feff}day,sku,location,sold,put_back,net\n2026-12-14,'007,default,2,0,2\n2026-12-20,'007,default,3,0,3\n"
+    );
+    let totals = pool.database.rows(&steps.take().replace("'default'", &format!("'{}'", pool.name)));
+    assert_eq!(totals, [json!({"sku": "007", "location": "default", "net": 5})]);
+}
+
+#[test]
+fn a_request_to_be_forgotten() {
+    let (pool, mut steps) = (Pool::new("runbook-erase").init(), Steps::of("A request to be forgotten"));
+    pool.stock("TEA", 5);
+    let _worker = pool.worker();
+    let ordered = |order, units| {
+        created(order, "TEA", units).with("customer_id", "C7").with("metadata", json!({"email": "c7@example.com"}))
+    };
+    pool.send_in_order([ordered("A1", 1), paid("A1"), ordered("A1", 2), ordered("A2", 1), ordered("A3", 0)]);
+    wait_until("the dead letters", || open_letters(&pool) == 2);
+
+    steps.follow_to_code(&pool, 1, &["A2 reserved", "A1 confirmed"]);
+    pool.send([cancelled("A2")]);
+    pool.wait_for_status("A2", "released");
+    steps.follow(&pool, &["Orders: 2 (A1, A2) Their dead letters: 1 Erased"]);
+    steps.follow(&pool, &["\"order_id\":\"A3\""]);
+    steps.follow(&pool, &["Done: 1 acknowledged", "Done: 1 purged"]);
+    assert_eq!(pool.database.tables_with("c7@example.com"), [""; 0]);
+    wait_until("settlement to be told", || pool.results().pop().unwrap()["orders"] == json!(["A1", "A2"]));
 }

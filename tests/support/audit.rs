@@ -66,7 +66,8 @@ fn replay(results: &[Value]) -> anyhow::Result<Levels> {
 
 fn uses(results: &[Value]) -> Uses {
     let mut uses = Uses::new();
-    for result in results {
+    let erased = Vec::from_iter(results.iter().filter_map(|result| result["orders"].as_array()).flatten());
+    for result in results.iter().filter(|result| !erased.contains(&&result["order_id"])) {
         for limit in result["limit_deltas"].as_array().into_iter().flatten() {
             *uses.entry(user(limit, result)).or_default() += number(&limit["delta"]);
         }

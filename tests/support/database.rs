@@ -64,6 +64,39 @@ impl Database {
         ));
     }
 
+    /// Copies every table, for [`Database::restore`].
+    pub fn back_up(&self) {
+        self.rows(&self.for_each_table("CREATE TABLE old_TABLE_NAME SELECT * FROM TABLE_NAME;"));
+    }
+
+    pub fn restore(&self) {
+        let copy = self.for_each_table("DELETE FROM TABLE_NAME; INSERT INTO TABLE_NAME SELECT * FROM old_TABLE_NAME;");
+        self.rows(&format!("BEGIN; {copy} COMMIT"));
+    }
+
+    /// The names of stockd's tables that have this text anywhere in them.
+    pub fn tables_with(&self, text: &str) -> Vec<String> {
+        let columns = self.rows(
+            "SELECT table_name AS name, GROUP_CONCAT('CAST(`', column_name, '` AS BINARY)') AS cells \
+             FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name LIKE 'stockd%' \
+             GROUP BY table_name",
+        );
+        let has_text = |table: &Value| {
+            let [name, cells] = ["name", "cells"].map(|column| table[column].as_str().unwrap());
+            let query = format!("SELECT 1 FROM {name} WHERE LOCATE('{text}', CONCAT_WS(' ', {cells})) LIMIT 1");
+            self.rows(&query).pop().map(|_| name.to_owned())
+        };
+        columns.iter().filter_map(has_text).collect()
+    }
+
+    fn for_each_table(&self, statement: &str) -> String {
+        let tables = self.rows(
+            "SELECT table_name AS name FROM information_schema.tables \
+             WHERE table_schema = DATABASE() AND table_name LIKE 'stockd%'",
+        );
+        tables.iter().map(|table| statement.replace("TABLE_NAME", table["name"].as_str().unwrap())).collect()
+    }
+
     pub fn create(&self) -> anyhow::Result<()> {
         query(&self.server_url, &format!("CREATE DATABASE IF NOT EXISTS `{}`", self.name)).map(drop)
     }

@@ -101,6 +101,27 @@ fn the_sale_goes_on_in_both_modes() {
 }
 
 #[test]
+fn entries_of_the_release_are_looked_up_added_up_and_erased() {
+    let pool = upgraded();
+    let report = |command: &str| pool.ok(&Vec::from_iter(command.split(' ').chain(["--json"]))).json();
+    assert_eq!(report("order list --customer C'7 --to 2026-12-27T00:00Z")["orders"][0]["order_id"], "full");
+    let history = report("stock history TEA --location default");
+    assert_eq!(history["changes"].as_array().unwrap().last().unwrap()["seq"], 1);
+    assert!(history["holders"].as_array().unwrap().iter().any(|holder| holder["order_id"] == "held"));
+    let sales = report("report sales --from earliest");
+    let net: i64 = sales.as_array().unwrap().iter().map(|row| row["net"].as_i64().unwrap()).sum();
+    assert_eq!(pool.select("SUM(sold_delta) AS net", "stock_movements", "")[0]["net"], net);
+
+    let mut order = report("order show full");
+    report("erase --customer C'7 --execute");
+    for result in order["history"].as_array_mut().unwrap() {
+        ["customer_id", "metadata", "payment"].iter().for_each(|field| result[field] = Value::Null);
+    }
+    assert_eq!(report("order show full"), order);
+    pool.ok(&["reconcile", "--deep"]);
+}
+
+#[test]
 fn the_ledger_is_recovered_from_the_results_of_the_release() {
     let pool = Released::restore();
     pool.database.remove().unwrap();

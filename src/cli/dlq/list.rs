@@ -5,15 +5,12 @@ use serde_json::json;
 
 use super::Filters;
 use crate::{
-    cli::terminal::{self, Table, or_dash, say},
+    cli::terminal::{self, LongTable, Table, or_dash, say},
     mysql::LetterFilter,
     ops::{Pool, replay::Causes},
     ports::KeptLetter,
     settings::Settings,
 };
-
-/// A longer list comes as several tables, each aligned in itself.
-const TABLE_ROWS: usize = 2000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -35,21 +32,19 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     let filter = LetterFilter::try_from(args.filters)?;
     let pool = Pool::open(settings).await?;
     let mut pages = pool.reports().letter_causes(&filter).await?;
-    let (mut causes, mut shown) = (Causes::default(), Vec::new());
+    let mut causes = Causes::default();
+    let mut table = LongTable::new(&[">id", "time", "source", "order", "code", "message"]);
     let spinner = terminal::progress("reading", None);
     while let Some(page) = pages.next().await? {
         add(&mut causes, &page);
         if args.each {
-            shown.extend(page);
-        }
-        if shown.len() >= TABLE_ROWS {
-            spinner.suspend(|| print_each(&std::mem::take(&mut shown), args.json))?;
+            spinner.suspend(|| print_each(&page, args.json, &mut table))?;
         }
     }
     drop(spinner);
 
     match (args.each, args.json) {
-        (true, json) => print_each(&shown, json)?,
+        (true, _) => table.finish()?,
         (false, true) => {
             terminal::json(&json!({"state": filter.state.to_string(), "total": causes.total(), "causes": causes}))?
         }
@@ -76,8 +71,7 @@ pub(super) fn print_causes(causes: &Causes) -> Result<()> {
     table.print()
 }
 
-fn print_each(letters: &[KeptLetter], json: bool) -> Result<()> {
-    let mut table = Table::new(&[">id", "time", "source", "order", "code", "message"]);
+fn print_each(letters: &[KeptLetter], json: bool, table: &mut LongTable) -> Result<()> {
     for KeptLetter { id, time, letter } in letters {
         let (source, cause) = (&letter.record.source, &letter.cause);
         if json {
@@ -88,8 +82,8 @@ fn print_each(letters: &[KeptLetter], json: bool) -> Result<()> {
             });
             say!("{line}")?;
         } else {
-            table.row(&[id, time, source, &or_dash(cause.order_id.as_ref()), &cause.code, &cause.message]);
+            table.row(&[id, time, source, &or_dash(cause.order_id.as_ref()), &cause.code, &cause.message])?;
         }
     }
-    table.print()
+    Ok(())
 }

@@ -1,13 +1,13 @@
 //! `stockd dlq`: dead letters, from the copy that MySQL keeps.
 
-mod ack;
+mod close;
 mod export;
 mod list;
 mod redrive;
 
 use anyhow::Result;
 
-use super::{choice::one_of, replay::Period};
+use super::{choice::one_of, when::Period};
 use crate::{
     domain::{Code, Id},
     error::Error,
@@ -24,7 +24,11 @@ pub enum Command {
     /// Decide dead letters again under today's settings
     Redrive(redrive::Args),
     /// Close dead letters without deciding them
-    Ack(ack::Args),
+    #[command(after_help = "Examples:\n  stockd dlq ack --code malformed\n  stockd dlq ack --id 17 --id 18 --execute")]
+    Ack(close::Args),
+    /// Delete closed dead letters from MySQL
+    #[command(after_help = "Examples:\n  stockd dlq purge\n  stockd dlq purge --to 30d --execute")]
+    Purge(close::Args),
 }
 
 pub async fn run(command: Command, settings: &Settings) -> Result<()> {
@@ -32,7 +36,8 @@ pub async fn run(command: Command, settings: &Settings) -> Result<()> {
         Command::List(args) => list::run(args, settings).await,
         Command::Export(args) => export::run(args, settings).await,
         Command::Redrive(args) => redrive::run(args, settings).await,
-        Command::Ack(args) => ack::run(args, settings).await,
+        Command::Ack(args) => close::run(close::Step::Acknowledge, args, settings).await,
+        Command::Purge(args) => close::run(close::Step::Purge, args, settings).await,
     }
 }
 
@@ -56,9 +61,9 @@ struct Filters {
     ids: Vec<u64>,
     #[command(flatten)]
     period: Period,
-    /// In this state
-    #[arg(long, value_parser = one_of::<LetterState>(), default_value_t = LetterState::Open)]
-    state: LetterState,
+    /// In this state; by default open, or for purge the other two
+    #[arg(long, value_parser = one_of::<LetterState>())]
+    state: Option<LetterState>,
 }
 
 impl TryFrom<Filters> for LetterFilter {
@@ -66,6 +71,6 @@ impl TryFrom<Filters> for LetterFilter {
 
     fn try_from(Filters { codes, cause, topics, orders, ids, period, state }: Filters) -> Result<Self, Error> {
         let (from, before) = period.times()?;
-        Ok(Self { state, ids, codes, topics, orders, cause, from, before })
+        Ok(Self { state: state.unwrap_or(LetterState::Open), ids, codes, topics, orders, cause, from, before })
     }
 }

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use serde::Serialize;
 
-use super::{Deciding, Period, report};
+use super::{Deciding, report};
 use crate::{
     cli::{
         terminal::{self, say},
-        when::When,
+        when::{Period, When},
     },
     error::Error,
     input::Decoder,

@@ -6,9 +6,7 @@ mod results;
 
 use anyhow::Result;
 
-use super::when::When;
 use crate::{
-    domain::Timestamp,
     error::Error,
     input::Decoder,
     ops::{Pool, replay::Replay},
@@ -54,30 +52,5 @@ impl Deciding {
 
     pub fn start<'a>(&self, pool: &'a Pool, decoder: Decoder) -> Replay<'a> {
         Replay::new(pool, decoder, self.execute, self.allow_stock_set)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Period {
-    /// From this time on: earliest, latest, a time such as 2026-12-25T08:00:00Z, or an age such as 2h
-    #[arg(long, value_name = "WHEN")]
-    from: Option<When>,
-    /// Up to just before this time
-    #[arg(long, value_name = "WHEN")]
-    to: Option<When>,
-}
-
-impl Period {
-    /// Its start and end, where it has them.
-    pub fn times(&self) -> Result<(Option<Timestamp>, Option<Timestamp>), Error> {
-        let time = |when: &When| match when {
-            When::Earliest => Timestamp(i64::MIN),
-            When::Latest => Timestamp(i64::MAX),
-            When::Time(time) => *time,
-        };
-        match (self.from.as_ref().map(time), self.to.as_ref().map(time)) {
-            (Some(from), Some(to)) if from > to => Err(Error::Setup("--from is later than --to".into())),
-            times => Ok(times),
-        }
     }
 }

@@ -6,9 +6,11 @@ use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use serde::Serialize;
 
-use super::Period;
 use crate::{
-    cli::terminal::{self, Table, say},
+    cli::{
+        terminal::{self, Table, say},
+        when::Period,
+    },
     domain::{Entry, Id, Timestamp},
     error::Error,
     kafka::Kafka,

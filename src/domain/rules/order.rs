@@ -117,7 +117,8 @@ impl Draft<'_> {
             let differs = payment.id.is_some() && order.payment_id.is_some() && payment.id != order.payment_id;
             return if differs { Err(Some(Conflict::Payment)) } else { REPEAT };
         }
-        (order.payment_id, order.payment) = (payment.id.clone(), payment.details.clone());
+        (order.payment_id, order.payment) =
+            (payment.id.clone(), payment.details.clone().filter(|_| !order.memory.erased));
         if order.status == Released {
             order.reason = Some(Reason::Cancelled);
             return Ok(REFUND_DUE);
@@ -165,8 +166,10 @@ impl Draft<'_> {
     /// Makes the cart the order's, except that no line falls below its floor.
     fn take_cart(&mut self, cart: &Cart, revision: i64, deadline: Option<Timestamp>) -> Ruled<()> {
         let order = &mut self.order;
-        order.customer_id = order.customer_id.take().or_else(|| cart.customer_id.clone());
-        order.metadata = order.metadata.take().or_else(|| cart.metadata.clone());
+        if !order.memory.erased {
+            order.customer_id = order.customer_id.take().or_else(|| cart.customer_id.clone());
+            order.metadata = order.metadata.take().or_else(|| cart.metadata.clone());
+        }
         order.expires_at = deadline.or(order.expires_at);
         order.memory.pay_later |= cart.pay_later;
         if order.memory.stays_sold {

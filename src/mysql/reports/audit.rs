@@ -12,6 +12,7 @@ use crate::{
     mysql::{
         columns::Columns,
         database::Connection,
+        erasures,
         facts::Fact,
         sql::{Fixed, ID_COLUMN, List, sql},
         statuses::{self, Flag, Members},
@@ -33,6 +34,10 @@ pub enum Difference {
     UnindexedChange { id: Id, seq: u64 },
     /// The index for dated counts is wrong. The totals are its moves, their units, and the sets and counts among them.
     ShelfMoves { table: [i128; 3], ledger: [i128; 3] },
+    /// The index for look-ups hides something, in the block that starts at `seq`.
+    Block { seq: u64 },
+    /// An erased order that would take its customer's data from a later event.
+    UnlistedErasure { order: Id },
     /// Entries are missing or extra, so nothing can be derived from the ledger.
     Count { entries: u64, head: u64, first_missing: Option<u64> },
 }
@@ -53,6 +58,7 @@ impl Reports<'_> {
             return Ok(vec![count]);
         }
         found.extend(self.store.audit_shelves(&mut connection).await?);
+        found.extend(self.store.first_misleading_block(&mut connection).await?.map(|seq| Difference::Block { seq }));
         Ok(found)
     }
 
@@ -123,6 +129,9 @@ impl Reports<'_> {
         );
         let read = |row: &mut Columns| Some(Difference::UnindexedChange { id: row.parsed()?, seq: row.parsed()? });
         found.extend(connection.rows(changes, read).await?);
+
+        let erased = sql!("? LIMIT ?", erasures::unlisted(pool), limit);
+        found.extend(connection.rows(erased, |row| Some(Difference::UnlistedErasure { order: row.parsed()? })).await?);
         Ok(found)
     }
 

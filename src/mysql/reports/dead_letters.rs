@@ -1,10 +1,13 @@
 //! Finding dead letters.
 
+use serde::Serialize;
+
 use super::Reports;
 use crate::{
     domain::{Code, HashMap, Id, Source, Timestamp},
     error::Result,
     mysql::{
+        columns::Columns,
         letters::{LetterPages, LetterState, RECORD, SIZE, TIME},
         sql::{Fixed, List, Sql, sql},
     },
@@ -23,7 +26,35 @@ pub struct LetterFilter {
     pub before: Option<Timestamp>,
 }
 
+/// An order is shown with no more than this many.
+const LETTERS_SHOWN: usize = 100;
+
+/// A dead letter without its record.
+#[derive(Serialize)]
+pub struct LetterSummary {
+    pub id: u64,
+    pub state: String,
+    pub code: String,
+    pub message: String,
+    pub source: Source,
+    pub recorded_at: Timestamp,
+}
+
 impl<'a> Reports<'a> {
+    /// The order's latest dead letters, in any state, oldest first.
+    pub async fn letters_of(&self, order: &Id) -> Result<Vec<LetterSummary>> {
+        let query = "SELECT id, state, code, message, source_topic, source_partition, source_offset, recorded_ms \
+                     FROM stockd_dead_letters FORCE INDEX (by_order) \
+                     WHERE pool_id = ? AND order_id = ? ORDER BY id DESC LIMIT ?";
+        let read = |row: &mut Columns| {
+            let (id, state, code, message) = (row.parsed()?, row.parsed()?, row.parsed()?, row.parsed()?);
+            let source =
+                Source { topic: row.parsed()?, partition: row.parsed()?, offset: row.parsed()?, timestamp: None };
+            Some(LetterSummary { id, state, code, message, source, recorded_at: row.time()? })
+        };
+        Ok(self.database.rows(sql!(query, self.pool, order, LETTERS_SHOWN), read).await?.into_iter().rev().collect())
+    }
+
     /// The dead letters with their causes and sources, but with no keys, values or headers, as they were set aside.
     pub async fn letter_causes(&self, filter: &LetterFilter) -> Result<LetterPages<'a>> {
         let query = sql!("SELECT id, 0 FROM stockd_dead_letters WHERE ? ORDER BY id", self.matching(filter));

@@ -11,12 +11,12 @@ use crate::{
 };
 
 /// Each table, one of its columns, and what workers and commands do to it.
-pub(super) const TABLES: [(&str, &str, &[Right]); 20] = {
+pub(super) const TABLES: [(&str, &str, &[Right]); 22] = {
     use Right::*;
     [
         ("stockd_migrations", "version", &[Select]),
         ("stockd_pools", "id", &[Select, Update]),
-        ("stockd_entries", "seq", &[Select, Insert]),
+        ("stockd_entries", "seq", &[Select, Insert, Update]),
         ("stockd_levels", "seq", &[Select, Insert, Update, Delete]),
         ("stockd_statuses", "block", &[Select, Insert, Update, Delete]),
         ("stockd_changes", "seq", &[Select, Insert, Delete]),
@@ -24,7 +24,7 @@ pub(super) const TABLES: [(&str, &str, &[Right]); 20] = {
         ("stockd_progress", "pool_id", &[Select, Update]),
         ("stockd_pauses", "pool_id", &[Select, Insert, Update]),
         ("stockd_reads", "pool_id", &[Select, Insert, Update]),
-        ("stockd_dead_letters", "id", &[Select, Insert, Update]),
+        ("stockd_dead_letters", "id", &[Select, Insert, Update, Delete]),
         ("stockd_unsent_letters", "pool_id", &[Select, Insert, Update, Delete]),
         ("stockd_landmarks", "pool_id", &[Select, Insert, Update, Delete]),
         ("stockd_subscriptions", "pool_id", &[Select, Insert, Update]),
@@ -32,8 +32,10 @@ pub(super) const TABLES: [(&str, &str, &[Right]); 20] = {
         ("stockd_shelf_moves", "pool_id", &[Select, Insert, Delete]),
         ("stockd_shelf_cursors", "pool_id", &[Select, Insert, Update, Delete]),
         ("stockd_limits", "pool_id", &[Select, Insert, Delete]),
-        ("stockd_limit_uses", "pool_id", &[Select, Insert, Update]),
+        ("stockd_limit_uses", "pool_id", &[Select, Insert, Update, Delete]),
         ("stockd_level_cursors", "pool_id", &[Select, Insert, Update, Delete]),
+        ("stockd_blocks", "pool_id", &[Select, Insert, Delete]),
+        ("stockd_erased_orders", "pool_id", &[Select, Insert]),
     ]
 };
 

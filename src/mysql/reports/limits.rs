@@ -56,7 +56,7 @@ impl Reports<'_> {
                UNION ALL SELECT name, customer_id, 0, delta FROM (?) ledger \
              ) both_sides GROUP BY name, customer_id HAVING in_table <> in_ledger ORDER BY name, customer_id LIMIT ?",
             self.pool,
-            limits::use_moves_in_ledger(self.pool),
+            limits::use_moves_in_ledger(self.pool, &Sql::default(), &sql!("TRUE")),
             most
         );
         let read = |row: &mut Columns| {

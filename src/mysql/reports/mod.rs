@@ -3,21 +3,25 @@
 mod audit;
 mod clashes;
 mod dead_letters;
+mod find;
 mod inspect;
 mod limits;
 mod locks;
 mod orders;
 mod overview;
+mod sales;
 mod stock;
 
 pub use audit::Difference;
 pub use clashes::Clash;
-pub use dead_letters::LetterFilter;
+pub use dead_letters::{LetterFilter, LetterSummary};
+pub(super) use find::Among;
 pub use inspect::{MysqlProbe, Variables};
 pub use locks::LockProbe;
 pub use orders::{OrderFilter, OrderSummary};
 pub use overview::{Backlog, Flagged, Overview, Queue, Scarce, Short};
-pub use stock::Stock;
+pub use sales::Sales;
+pub use stock::{Holder, Stock};
 
 use super::{Database, Mysql};
 use crate::{error::Result, settings::Settings};

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Reports;
+use super::{Among, Reports};
 use crate::{
-    domain::{Entry, HashMap, Id, Status, Timestamp},
+    domain::{Decision, Entry, HashMap, Id, Order, Reason, Status, Timestamp},
     error::Result,
     mysql::{
-        columns::Columns,
-        facts::Fact,
+        Flag,
+        blocks::{Key, Search},
         rows,
-        sql::{List, Sql, Value, sql},
-        statuses::{BLOCK, Flag, IS_LATEST, Members},
+        sql::{List, sql},
     },
 };
 
@@ -26,9 +25,9 @@ const SHORT_HISTORIES_BYTES: usize = 2 << 20;
 pub struct OrderSummary {
     pub seq: u64,
     pub order_id: Id,
-    pub status: &'static str,
+    pub status: Status,
     pub version: u32,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     pub customer_id: Option<Id>,
     pub decided_at: Timestamp,
     pub expires_at: Option<Timestamp>,
@@ -37,24 +36,22 @@ pub struct OrderSummary {
 }
 
 /// What an order must have now, to be listed.
+#[derive(Default)]
 pub struct OrderFilter {
     pub status: Option<Status>,
     pub flags: Vec<Flag>,
+    pub customer: Option<Id>,
+    /// When its latest entry was decided.
+    pub from: Option<Timestamp>,
+    pub before: Option<Timestamp>,
 }
 
 impl OrderSummary {
-    fn read(row: &mut Columns) -> Option<Self> {
-        Some(Self {
-            seq: row.parsed()?,
-            order_id: row.parsed()?,
-            status: row.parsed::<Status>()?.into(),
-            version: row.parsed()?,
-            reason: row.parsed(),
-            customer_id: row.parsed(),
-            decided_at: row.time()?,
-            expires_at: row.time(),
-            unshipped_since: row.time(),
-        })
+    fn of(Entry { seq, decided_at, decision, .. }: Entry) -> Option<Self> {
+        let Decision::Order(order) = decision else { return None };
+        let (unshipped_since, Order { id: order_id, status, version, reason, customer_id, expires_at, .. }) =
+            (order.unshipped_since(), order);
+        Some(Self { seq, order_id, status, version, reason, customer_id, decided_at, expires_at, unshipped_since })
     }
 }
 
@@ -90,49 +87,8 @@ impl Reports<'_> {
 
     /// Orders whose latest entry is before `seq`, the latest first.
     pub async fn orders_before(&self, seq: u64, filter: &OrderFilter, limit: usize) -> Result<Vec<OrderSummary>> {
-        let which = match self.latest_with(filter, seq, limit).await?.as_deref() {
-            Some([]) => return Ok(Vec::new()),
-            Some(seqs) => sql!("seq IN (?)", List(seqs)),
-            None => sql!("seq < ? AND ?", seq, IS_LATEST),
-        };
-        let query = sql!(
-            "SELECT seq, order_id, status, version, ?, ?, decided_ms, ?, JSON_EXTRACT(?, '$.unshipped_since') \
-             FROM stockd_entries e FORCE INDEX (PRIMARY) WHERE pool_id = ? AND ? ORDER BY seq DESC LIMIT ?",
-            Fact::Reason,
-            Fact::CustomerId,
-            Fact::Deadline,
-            Fact::Life,
-            self.pool,
-            which,
-            limit
-        );
-        self.database.rows(query, OrderSummary::read).await
-    }
-
-    /// The latest entries before `seq` of orders that pass the filter, the latest first. `None` if it is empty.
-    async fn latest_with(&self, filter: &OrderFilter, seq: u64, limit: usize) -> Result<Option<Vec<u64>>> {
-        let flags = filter.flags.iter().map(|flag| flag as &dyn Value);
-        // A flag is rarer than a status, so its rows are the ones to go through.
-        let names = Vec::from_iter(flags.chain(filter.status.iter().map(|status| status as &dyn Value)));
-        let Some((first, others)) = names.split_first() else { return Ok(None) };
-        let also = "& (SELECT BIT_OR(members) FROM stockd_statuses FORCE INDEX (PRIMARY) \
-                    WHERE pool_id = listed.pool_id AND block = listed.block AND status = ?)";
-        let is_dated = !filter.flags.is_empty() || filter.status.is_some_and(Status::is_open);
-        let query = sql!(
-            "SELECT block, members ? AS passing FROM stockd_statuses listed FORCE INDEX (by_due) \
-             WHERE pool_id = ? AND status = ? AND ? AND block <= ? HAVING passing <> 0 ORDER BY block DESC LIMIT ?",
-            others.iter().map(|name| sql!(also, name)).collect::<Sql>(),
-            self.pool,
-            first,
-            if is_dated { sql!("TRUE") } else { sql!("due_ms = 0") },
-            seq / BLOCK,
-            // The first block's rows may all be too late, and the last block's may be cut short.
-            limit as u64 + 2 * BLOCK
-        );
-        let rows = self.database.rows(query, Members::read).await?;
-        let mut seqs = Vec::from_iter(rows.into_iter().flat_map(Members::seqs).filter(|listed| *listed < seq));
-        seqs.sort_unstable_by(|a, b| b.cmp(a));
-        seqs.truncate(limit);
-        Ok(Some(seqs))
+        let OrderFilter { status, ref flags, ref customer, from, before } = *filter;
+        let search = Search { key: customer.as_ref().map(|customer| (Key::Customer, customer)), from, before };
+        self.find(search, Among::Orders(status, flags), 0..seq, limit, OrderSummary::of).await
     }
 }

@@ -1,12 +1,13 @@
-//! Reading stock levels, and stock changes.
+//! Reading stock levels, stock changes, and who holds stock.
 
 use serde::Serialize;
 
-use super::Reports;
+use super::{Among, Reports};
 use crate::{
-    domain::{Entry, Id, Item, Level},
+    domain::{Entry, Id, Item, Level, Status, Timestamp},
     error::Result,
     mysql::{
+        blocks::{Key, Search},
         columns::Columns,
         rows,
         sql::{Fixed, List, items_after, sql},
@@ -25,6 +26,22 @@ pub struct Stock {
     pub sold: i64,
     pub available: i64,
     pub unshipped: i64,
+}
+
+/// A reserved order, with what it holds of one SKU.
+#[derive(Serialize)]
+pub struct Holder {
+    pub seq: u64,
+    pub order_id: Id,
+    pub customer_id: Option<Id>,
+    pub expires_at: Option<Timestamp>,
+    pub items: Vec<Held>,
+}
+
+#[derive(Serialize)]
+pub struct Held {
+    pub location: Id,
+    pub quantity: i64,
 }
 
 impl Stock {
@@ -67,6 +84,26 @@ impl Reports<'_> {
             limit
         );
         self.database.rows(query, Stock::read).await
+    }
+
+    /// The SKU's sets, counts and adjustments before `seq`, refused ones too, the latest first.
+    pub async fn changes_of(&self, sku: &Id, location: Option<&Id>, seq: u64, limit: usize) -> Result<Vec<Entry>> {
+        let search = Search { key: Some((Key::ChangedSku, sku)), ..Search::default() };
+        let pick = |entry: Entry| entry.decision.change()?.change.item.is_of(sku, location).then_some(entry);
+        self.find(search, Among::All, 0..seq, limit, pick).await
+    }
+
+    /// The orders that hold the SKU now, of those whose latest entry is before `seq`, the latest first.
+    pub async fn holders(&self, sku: &Id, location: Option<&Id>, seq: u64, limit: usize) -> Result<Vec<Holder>> {
+        let search = Search { key: Some((Key::HeldSku, sku)), ..Search::default() };
+        let pick = |Entry { seq, decision, .. }| {
+            let order = decision.order()?;
+            let lines = order.lines.iter().filter(|line| line.item.is_of(sku, location) && line.open > 0);
+            let items = Vec::from_iter(lines.map(|it| Held { location: it.item.location.clone(), quantity: it.open }));
+            let (order_id, customer_id, expires_at) = (order.id.clone(), order.customer_id.clone(), order.expires_at);
+            (!items.is_empty()).then_some(Holder { seq, order_id, customer_id, expires_at, items })
+        };
+        self.find(search, Among::Orders(Some(Status::Reserved), &[]), 0..seq, limit, pick).await
     }
 
     /// The entries of those of the changes that have been decided, in any order.

@@ -10,6 +10,7 @@ use crate::{
     mysql::{
         Mysql,
         columns::Columns,
+        erasures,
         letters::{LetterPages, PAGE_LETTERS, RECORD, SIZE},
         sql::{List, NOW, Sql, sql},
     },
@@ -34,6 +35,8 @@ impl DeadLetters for Mysql {
             },
             "ON DUPLICATE KEY UPDATE id = id",
         );
+        let orders = Vec::from_iter(letters.iter().filter_map(|letter| letter.cause.order_id.as_ref()));
+        statements = statements + erasures::empty_letters(self.pool, &orders);
         // Known ones too: whoever stored one may have been of format 1, and have failed to send it.
         statements.push(
             "INSERT IGNORE INTO stockd_unsent_letters (pool_id, letter_id, queued_ms) SELECT pool_id, id, ? FROM ?; COMMIT",

@@ -66,6 +66,10 @@ impl Ledger for Mysql {
         self.forget_old_shelf_moves(&mut connection).await
     }
 
+    async fn index_for_look_ups(&self) -> Result<bool> {
+        self.summarise_next_block().await
+    }
+
     async fn dated_levels(&self, items: &[&Item]) -> Result<HashMap<Item, (Level, u64)>> {
         let read = |row: &mut Columns| Some((row.item()?, (row.level()?, row.parsed()?)));
         Ok(self.database.rows(self.levels_query(items), read).await?.into_iter().collect())
@@ -118,7 +122,7 @@ impl Ledger for Mysql {
 }
 
 impl Mysql {
-    pub(super) async fn entries_with(
+    pub(in crate::mysql) async fn entries_with(
         &self,
         connection: &mut Connection<'_>,
         seqs: RangeInclusive<u64>,
@@ -173,7 +177,7 @@ impl Mysql {
     }
 
     /// True while the ledger has that very hash at that `seq`.
-    pub(super) fn containing(&self, head: Head) -> Sql {
+    pub(in crate::mysql) fn containing(&self, head: Head) -> Sql {
         match head.seq {
             0 => sql!("EXISTS (SELECT 1 FROM stockd_pools WHERE id = ? AND first_hash = ?)", self.pool, head.hash),
             seq => sql!(

@@ -3,6 +3,7 @@
 pub(super) mod checkpoints;
 mod coordination;
 mod dead_letters;
+mod erase;
 mod ledger;
 mod level_cursor;
 mod level_updates;
@@ -11,5 +12,7 @@ mod recovery;
 mod repairs;
 mod shelves;
 mod transaction;
+
+pub use erase::Traces;
 
 impl crate::ports::Store for super::Mysql {}

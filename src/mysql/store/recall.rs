@@ -48,6 +48,7 @@ impl Mysql {
             recalled.seqs.extend(entry.decision.order().map(|order| (order.id.clone(), entry.seq)));
             recalled.books.remember(entry.decision);
         }
+        self.mark_erased(connection, &mut recalled.books).await?;
         let counts = recalled.books.dated_counts(events);
         if !counts.is_empty() {
             recalled.shelves_at = self.index_shelves(connection).await?;

@@ -11,7 +11,7 @@ use crate::{
     domain::{Invalid, Uses},
     error::Result,
     mysql::{
-        Difference, Mysql,
+        Difference, Mysql, blocks, erasures,
         letters::LetterState,
         limits,
         sql::{List, Sql, sql},
@@ -46,6 +46,10 @@ impl Mysql {
                     statements.push("REPLACE INTO stockd_changes VALUES (?, ?, ?);", &[&pool, id, seq]);
                 }
                 Difference::ShelfMoves { .. } => statements = statements + shelves::forget_all(pool),
+                Difference::Block { seq } => statements = statements + blocks::forget_from(pool, *seq),
+                Difference::UnlistedErasure { order } => {
+                    statements.push("INSERT IGNORE INTO stockd_erased_orders VALUES (?, ?);", &[&pool, order]);
+                }
                 Difference::Count { .. } => {}
             }
         }
@@ -72,6 +76,14 @@ impl Mysql {
         self.database.run(sql!(update, state, List(ids), self.pool, state)).await
     }
 
+    /// Deletes those of the dead letters that are closed.
+    pub async fn purge_letters(&self, ids: &[u64]) -> Result<()> {
+        let delete = "DELETE letter, unsent FROM stockd_dead_letters letter FORCE INDEX (PRIMARY) \
+                      LEFT JOIN stockd_unsent_letters unsent ON unsent.pool_id = letter.pool_id AND letter_id = id \
+                      WHERE id IN (?) AND letter.pool_id = ? AND state <> 'open'";
+        self.database.run(sql!(delete, List(ids), self.pool)).await.map(drop)
+    }
+
     /// Notes why dead letters still cannot be decided.
     pub async fn update_causes(&self, causes: &[(u64, &Invalid)]) -> Result<()> {
         if causes.is_empty() {
@@ -85,6 +97,7 @@ impl Mysql {
                 &[code, message, order_id, id, &self.pool],
             );
         }
-        self.database.run(sql!("? COMMIT", statements)).await.map(drop)
+        let orders = Vec::from_iter(causes.iter().filter_map(|(_, cause)| cause.order_id.as_ref()));
+        self.database.run(sql!("? ? COMMIT", statements, erasures::empty_letters(self.pool, &orders))).await.map(drop)
     }
 }

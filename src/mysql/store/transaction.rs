@@ -11,7 +11,7 @@ use crate::{
     mysql::{
         Mysql,
         database::{Connection, LOCK_WAIT},
-        limits, rows,
+        erasures, limits, rows,
         sql::{Fixed, List, Sql, sql},
         statuses,
     },
@@ -103,6 +103,7 @@ impl Transaction for Locked<'_> {
             + std::mem::take(&mut self.unsent_rows)
             + insert(pool, self.take_new(entries))
             + index_changes(pool, entries)
+            + entries.iter().filter_map(|entry| Some(erasures::apply(pool, entry.decision.erasure()?))).collect()
             + sql!(end, head.seq, head.hash, holds_gained(entries), pool);
         self.connection.finish(statements).await
     }

@@ -39,7 +39,7 @@ impl Finder {
             Decision::Lost(Lost { lines, .. }) => {
                 return self.made_good.extend((!lines.is_empty()).then_some(entry.hash));
             }
-            Decision::Change(_) | Decision::Limit(_) => return,
+            Decision::Change(_) | Decision::Limit(_) | Decision::Erasure(_) => return,
         };
         let version = Version::of(entry.seq, decided);
         if let Some(later) = self.waiting.remove(&decided.id) {

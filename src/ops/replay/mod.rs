@@ -55,7 +55,11 @@ impl Candidate {
         }
         // What was cut off may be just the part that matters.
         let message = "only the start of the record was kept; export and complete it, and use `replay events --file`";
-        let cause = Invalid { order_id: letter.cause.order_id, ..Invalid::new(Code::TooLarge, message) };
+        let cause = match letter.record.bytes() {
+            // It was erased, and its cause says so.
+            0 => letter.cause,
+            _ => Invalid { order_id: letter.cause.order_id, ..Invalid::new(Code::TooLarge, message) },
+        };
         Self { record: Err(cause), origin: Origin::DeadLetter(id, None) }
     }
 

@@ -35,6 +35,7 @@ use anyhow::{Result, bail};
 pub use checked::StockFile;
 use encoding_rs::Encoding;
 pub use findings::Problems;
+pub use guard::add as as_text;
 pub use writer::Writer;
 
 use crate::domain::{Id, Item};

@@ -263,7 +263,7 @@ fn a_workbook_that_changed_a_sku_is_refused() {
 
 fn export<'a>(counts: impl IntoIterator<Item = (&'a Item, &'a i64)>) -> String {
     let mut bytes = Vec::new();
-    let mut writer = Writer::new(&mut bytes).unwrap();
+    let mut writer = Writer::new(&mut bytes, false).unwrap();
     for (item, &on_hand) in counts {
         writer.write(item, Level { on_hand, ..Level::default() }, 0).unwrap();
     }

@@ -23,6 +23,7 @@ mod flag {
     pub const DENIED: u8 = b'd';
     pub const RETRIED: u8 = b'r';
     pub const STAYS_SOLD: u8 = b's';
+    pub const ERASED: u8 = b'e';
     pub const SHIPS_ALL: u8 = b'a';
     pub const RESTARTS_HOLD: u8 = b'h';
     pub const RESTOCK: u8 = b'k';

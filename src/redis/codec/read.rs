@@ -225,6 +225,7 @@ impl<'a> Reader<'a> {
             retried: letters.contains(&flag::RETRIED),
             stays_sold: letters.contains(&flag::STAYS_SOLD),
             ships_all: letters.contains(&flag::SHIPS_ALL),
+            erased: letters.contains(&flag::ERASED),
             ..Memory::default()
         })
     }

@@ -133,6 +133,7 @@ impl Arguments {
                 (flag::RETRIED, memory.retried),
                 (flag::STAYS_SOLD, memory.stays_sold),
                 (flag::SHIPS_ALL, memory.ships_all),
+                (flag::ERASED, memory.erased),
             ])
             .end();
             let is_bound = order.uses().next().is_some();

@@ -189,7 +189,7 @@ impl Tables {
                 }
             }
             Decision::Limit(set) => set.apply(self.limits.get_or_insert_default()),
-            Decision::Change(_) | Decision::Lost(_) => {}
+            Decision::Change(_) | Decision::Lost(_) | Decision::Erasure(_) => {}
         }
         self.changes.extend(entry.decision.change_id().map(|id| (id.clone(), entry.seq)));
         entry.decision.use_moves().for_each(|(allowance, delta)| *self.uses.entry(allowance).or_default() += delta);

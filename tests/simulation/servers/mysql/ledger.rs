@@ -89,6 +89,10 @@ impl Ledger for MysqlClient {
         self.query(|tables, _| tables.recall(events)).await
     }
 
+    async fn index_for_look_ups(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn prepare_for_counts(&self) -> Result<()> {
         Ok(())
     }
