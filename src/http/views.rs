@@ -62,11 +62,11 @@ async fn sku(monitor: Shared, Wanted(sku): Wanted, parameters: Parameters<SkuPag
     let Query(SkuPages { holders_before, changes_before }) = parameters?;
     let reports = monitor.look_up().await?;
     let (levels, limit) = (reports.stock(&sku).await?, reports.limit_of(&sku).await?);
-    let changes = reports.changes_of(&sku, changes_before.unwrap_or(LATEST), ROWS_READ).await?;
+    let changes = reports.changes_of(&sku, None, changes_before.unwrap_or(LATEST), ROWS_READ).await?;
     if levels.is_empty() && limit.is_none() && changes.is_empty() && changes_before.is_none() {
         return Err(Refusal::unknown("SKU", &sku));
     }
-    let holders = reports.holders(&sku, holders_before.unwrap_or(LATEST), ROWS_READ).await?;
+    let holders = reports.holders(&sku, None, holders_before.unwrap_or(LATEST), ROWS_READ).await?;
     let Page { rows, next } = Page::of(changes, |entry| entry.seq);
     let rows = rows.iter().map(|entry| output::result(&monitor.observer.settings.pool, entry)).collect();
     let (holders, changes) = (Page::of(holders, |holder| holder.seq), Page { rows, next });

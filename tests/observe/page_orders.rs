@@ -112,6 +112,11 @@ fn an_open_order_follows_its_payment_and_shows_one_that_was_set_aside() {
     assert!(browser.text("#content").contains("acknowledged"));
     assert_eq!(browser.text("a:focus"), "C7");
 
+    pool.ok(&["erase", "--customer", "C7", "--execute"]);
+    wait_until("the customer to go", || browser.text("#content > p") == "confirmed");
+    browser.enter("#wanted", "C7");
+    browser.wait_for_text("#content", "Nothing found");
+
     browser.search("A2", "Order A2");
     let text = browser.text("#content");
     assert!(text.contains("this may be the payment") && text.contains("Nothing has been decided"), "{text}");
