@@ -124,7 +124,7 @@ fn the_page_asks_for_the_token_and_shows_outages() {
     browser.search("TEA", "SKU TEA");
     proxy.set(Link::Refusing);
     browser.wait_for_text("#trouble", "This may be out of date: MySQL");
-    browser.wait_for_text("#verdict", "Not selling");
+    browser.wait_for_text("#verdict", "Pool: not selling");
     assert!(browser.text("#read").starts_with("read at") && browser.text("#content").contains("set to 5"));
     proxy.set(Link::Healthy);
     browser.wait_for_text("#read", "follows changes");

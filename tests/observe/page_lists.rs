@@ -123,8 +123,8 @@ fn limits_and_dead_letters_are_listed() {
     browser.assert_unharmed();
 
     browser.follow("Limits");
-    browser.wait_for_text("#content", "sale-10\t2 for each customer\tsale-10/10 · sale-10/11");
-    assert!(browser.rows("#content")[0].ends_with("sale-10/29 · 3 more"));
+    browser.wait_for_text("#content", "sale-10\tsale-10/10 · sale-10/11");
+    assert!(browser.rows("#content")[0].ends_with("sale-10/29 · 3 more|2 for each customer"));
     browser.evaluate("document.querySelector('[rel=next]').focus()");
     assert_eq!(first_cells(all_rows(&mut browser, 1)), names);
     browser.follow("sale-35/10");

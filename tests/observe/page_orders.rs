@@ -126,7 +126,7 @@ fn an_open_order_follows_its_payment_and_shows_one_that_was_set_aside() {
 
 #[test]
 fn every_status_and_reason_is_explained() {
-    let (pool, _site, mut browser) = shop("page-advice");
+    let (pool, site, mut browser) = shop("page-advice");
     pool.stock("RARE", 5);
     pool.stock("DAMAGED", 1);
     pool.ok(&["limit", "set", MARKUP, "1", "RARE"]);
@@ -138,8 +138,9 @@ fn every_status_and_reason_is_explained() {
     let (tea, cancel) = (|id| created(id, "TEA", 1), |id| cancelled(id).with("reason", MARKUP));
     let (short, unknown) = (|id| created(id, "TEA", 99), |id| created(id, "JAM", 1));
     let (greedy, nameless) = (|id| created(id, "RARE", 2).with("customer_id", "C7"), |id| created(id, "RARE", 1));
+    let pay = |id, payment: &str| paid(id).with("payment_id", payment);
     let limit = format!("{MARKUP} allows 1 for each customer, and");
-    let stories: [(Vec<Value>, &[&str]); 20] = [
+    let stories: [(Vec<Value>, &[&str]); 21] = [
         (vec![accepted("noted")], &["The cart has not arrived", "send the order again"]),
         (vec![paid("early")], &["Paid, but the cart has not arrived"]),
         (vec![tea("held")], &["Held, and waiting for payment", "kept for this order until 20"]),
@@ -159,10 +160,12 @@ fn every_status_and_reason_is_explained() {
         (vec![paid("guest"), nameless("guest")], &["Refund due: a limited item needs a known customer"]),
         (vec![tea("undone"), paid("undone"), cancel("undone")], &["Refund due: it was cancelled after it", MARKUP]),
         (vec![cancel("ghost"), paid("ghost"), tea("ghost")], &["Refund due: it was paid after it was cancelled"]),
+        (vec![tea("twice"), pay("twice", "P1"), pay("twice", "P2")], &["charged twice", "Paid and sold"]),
         (vec![tea("grown"), amended("grown", 1, "TEA", 99), paid("grown")], &["Paid and sold", "cart was refused"]),
     ];
     pool.send_in_order(stories.iter().flat_map(|(events, _)| events));
     pool.wait_for_status("grown", "confirmed");
+    wait_until("the second payment", || site.get("/v1/dead-letters").json()["total"] == 1);
 
     for (events, phrases) in stories {
         let id = events[0]["order_id"].as_str().unwrap();

@@ -46,7 +46,9 @@ export function paged(heading, { rows, next }, cursor, describe, whenEmpty) {
   const { [cursor]: position, ...others } = Object.fromEntries(query);
   const links = [
     ...(position === undefined ? [] : [link(view, others, "First page")]),
-    ...(next === null ? [] : [html("a", { href: address(view, { ...others, [cursor]: String(next) }), rel: "next" }, "Next page")]),
+    ...(next === null
+      ? []
+      : [html("a", { href: address(view, { ...others, [cursor]: String(next) }), rel: "next" }, "Next page")]),
   ];
   return html(
     "section",

@@ -1,7 +1,7 @@
 // What an order's status means, and what to do about it, for someone who has the customer on the line.
 
 import { item } from "./address.js";
-import { badge, command, count, counted, firstOf, html, joined, name, spaced, utc } from "./dom.js";
+import { badge, command, count, counted, firstOf, html, name, spaced, utc } from "./dom.js";
 
 /** @import { Denial, Order, OrderStatus, Result } from "./api.js" */
 /** @import { Child } from "./dom.js" */
@@ -40,6 +40,9 @@ const DENIALS = {
   },
 };
 
+/** `stockd recover --accept-loss` can leave gaps in an order's history. */
+const LOST = { cause: "the entry that says why was lost", cure: "The customer can order again." };
+
 /** How a payment came to find no units, by the status that it found. @type {Partial<Record<OrderStatus, string>>} */
 const PAYMENTS = {
   expired: "The payment came after the hold had expired, so the units had to be asked for again.",
@@ -48,8 +51,10 @@ const PAYMENTS = {
   reserved: "The units were held, but the stock fell before the payment came.",
 };
 
-const REFUND = "The customer is owed their money back. stockd moves no money, so check that settlement has refunded it.";
-const IF_PAID = "If the customer says that they paid, stockd has not decided that payment: ask whether it was sent.";
+const REFUND =
+  "The customer is owed their money back. stockd moves no money, so check that settlement has refunded it.";
+const IF_PAID =
+  "If the customer says that they paid, check that the payment was sent to stockd, and is not a dead letter.";
 
 /** Each is given the entry that brought the status, and the latest. @type {Record<OrderStatus, (cause: Result, latest: Result) => Advice>} */
 const STATUSES = {
@@ -65,17 +70,26 @@ const STATUSES = {
   }),
   reserved: (_, { expires_at: deadline }) => ({
     headline: "Held, and waiting for payment",
-    why: deadline && Date.parse(deadline) < Date.now()
-      ? ["The hold was due to end at ", utc(deadline), ". It is kept while a payment may be on its way, or the timer is paused."]
-      : ["The units are kept for this order until ", deadline ? utc(deadline) : "its deadline", "."],
-    todo: [`Nothing, while the customer pays. ${IF_PAID}`],
+    why:
+      deadline && Date.parse(deadline) < Date.now()
+        ? [
+            "The hold was due to end at ",
+            utc(deadline),
+            ". It is kept while a payment may be on its way, or the timer is paused.",
+          ]
+        : ["The units are kept for this order until ", deadline ? utc(deadline) : "its deadline", "."],
+    todo: [`Wait for the payment. ${IF_PAID}`],
   }),
   accepted: () => ({
     headline: "Sold, to be paid later",
     why: ["The units are this order's, with no deadline, as for an invoice or cash on delivery."],
     todo: ["Nothing. If it will never be paid, cancel it in the shop."],
   }),
-  confirmed: () => ({ headline: "Paid and sold", why: ["The payment came, and the units are this order's."], todo: ["Nothing."] }),
+  confirmed: () => ({
+    headline: "Paid and sold",
+    why: ["The payment came, and the units are this order's."],
+    todo: ["Nothing."],
+  }),
   expired: () => ({
     headline: "Expired: it was not paid in time",
     why: ["Nothing is held any more. A late payment still buys the units if they are there, and is refunded if not."],
@@ -86,9 +100,16 @@ const STATUSES = {
     why: [...cancellation(reason), " stockd has no payment for it, and one that comes now is refunded."],
     todo: ["A cancelled order cannot be reopened, so the customer must order again."],
   }),
-  rejected: (cause) => denied("Refused", cause, "An order gets all of its items or none, so nothing is held.", ""),
+  rejected: (cause) =>
+    denied(
+      "Refused",
+      cause,
+      "An order gets all of its items or none, so nothing is held.",
+      (cure) => `${cure} ${IF_PAID}`,
+    ),
   refund_due: (cause) => {
-    if (cause.reason !== "cancelled") return denied("Refund due", cause, PAYMENTS[cause.previous_status ?? "noted"] ?? "", `${REFUND} `);
+    const story = PAYMENTS[cause.previous_status ?? "noted"] ?? "";
+    if (cause.reason !== "cancelled") return denied("Refund due", cause, story, (cure) => `${REFUND} ${cure}`);
     const wasCancelledFirst = cause.previous_status === "released";
     return {
       headline: `Refund due: ${wasCancelledFirst ? "it was paid after it was cancelled" : "it was cancelled after it was paid"}`,
@@ -101,14 +122,18 @@ const STATUSES = {
 /** @param {OrderStatus} status */
 export const statusBadge = (status) => badge(TONES[status], spaced(status));
 
+/** @param {OrderStatus} status */
+export const hasUnits = (status) => ["reserved", "accepted", "confirmed"].includes(status);
+
 /** @param {string | null | undefined} reason */
-const cancellation = (reason) => (reason ? ["The shop cancelled it, saying “", name(reason), "”."] : ["The shop cancelled it."]);
+const cancellation = (reason) =>
+  reason ? ["The shop cancelled it, saying “", name(reason), "”."] : ["The shop cancelled it."];
 
 /** The shortages or the limit that refused a request. @param {Result} result @returns {Child[][]} */
 export function obstacles({ shortages, limit, reason }) {
   if (limit) {
     const had = reason === "customer_required" ? "the order names no customer" : `this one had ${count(limit.used)}`;
-    return [[name(limit.name), ` allows ${count(limit.per_customer)} for each customer, and ${had}`]];
+    return [["The limit ", name(limit.name), ` allows ${count(limit.per_customer)} for each customer, and ${had}`]];
   }
   const lacking = shortages.map((line) => [
     ...item(line),
@@ -118,10 +143,11 @@ export function obstacles({ shortages, limit, reason }) {
   return firstOf(lacking);
 }
 
-/** @param {string} outcome @param {Result} result @param {string} story @param {string} first what to do first @returns {Advice} */
-function denied(outcome, result, story, first) {
-  const { cause, cure } = DENIALS[/** @type {Denial} */ (result.reason)];
-  return { headline: `${outcome}: ${cause}`, why: [...joined(obstacles(result), "; "), `. ${story}`], todo: [first + cure] };
+/** @param {string} outcome @param {Result} result @param {string} story @returns {Advice} */
+function denied(outcome, result, story, todo = (/** @type {string} */ cure) => cure) {
+  const { cause, cure } = DENIALS[/** @type {Denial} */ (result.reason)] ?? LOST;
+  const why = [story, ...obstacles(result).flatMap((obstacle) => [" ", ...obstacle, "."])];
+  return { headline: `${outcome}: ${cause}`, why, todo: [todo(cure)] };
 }
 
 /** @param {string} tone @param {Advice} advice */
@@ -139,28 +165,39 @@ export function advise({ history, dead_letters: letters }) {
   const [latest, open] = [history.at(-1), letters.filter((letter) => letter.state === "open")];
   const panels = [];
   if (open[0]) {
-    panels.push(panel("attention", {
-      headline: `${counted(open.length, "event")} of this order could not be decided`,
-      why: ["Such an event is set aside as a dead letter, and has no effect. If the customer says that they paid, this may be the payment."],
-      todo: [
-        "Do not ask them to pay again. Have an operator look at it, with ",
-        command(`stockd dlq export --id ${open[0].id}`),
-        ", and then redrive, correct or acknowledge it.",
-      ],
-    }));
+    const isSecondPayment = open.some(({ code, message }) => code === "conflict" && message.startsWith("payment_id"));
+    const doubt = isSecondPayment
+      ? "One is a second payment, so the customer may have been charged twice."
+      : "If the customer says that they paid, this may be the payment.";
+    panels.push(
+      panel("attention", {
+        headline: `${counted(open.length, "event")} of this order could not be decided`,
+        why: [`Such an event is set aside as a dead letter, and has no effect. ${doubt}`],
+        todo: [
+          "Do not ask the customer to pay again. Have an operator look at it, with ",
+          command(`stockd dlq export --id ${open[0].id}`),
+          ", and then redrive, correct or acknowledge it.",
+        ],
+      }),
+    );
   }
   if (!latest) {
-    return [...panels, panel("", {
-      headline: "Nothing has been decided for this order",
-      why: ["stockd knows it only from its dead letters. Nothing is held or sold."],
-      todo: ["If the order is real, have its events corrected and sent again."],
-    })];
+    return [
+      ...panels,
+      panel("", {
+        headline: "Nothing has been decided for this order",
+        why: ["stockd knows it only from its dead letters. Nothing is held or sold."],
+        todo: ["If the order is real, have its events corrected and sent again."],
+      }),
+    ];
   }
   const cause = history.findLast((result) => result.type === `stock.${latest.status}`) ?? latest;
   panels.push(panel(TONES[latest.status], STATUSES[latest.status](cause, latest)));
   const refused = history.findLast((result) => result.type === "stock.amendment_refused");
-  if (refused && refused.revision === latest.revision && ["reserved", "accepted", "confirmed"].includes(latest.status)) {
-    panels.push(panel("down", denied("The last change to the cart was refused", refused, "The order keeps what it had.", "")));
+  if (refused && refused.revision === latest.revision && hasUnits(latest.status)) {
+    panels.push(
+      panel("down", denied("The last change to the cart was refused", refused, "The order keeps what it had.")),
+    );
   }
   return panels;
 }

@@ -1,7 +1,7 @@
 // A customer: their orders, and how much of each limit they have used.
 
 import { linkTo, paged } from "./address.js";
-import { statusBadge } from "./advice.js";
+import { hasUnits, statusBadge } from "./advice.js";
 import { findCustomer } from "./api.js";
 import { card, count, name, spaced, table, utc } from "./dom.js";
 import { viewOf } from "./search.js";
@@ -9,10 +9,13 @@ import { viewOf } from "./search.js";
 /** @import { Customer, OrderSummary } from "./api.js" */
 /** @import { Column } from "./dom.js" */
 
+/** An order that has its units has a reason only if its cart could not be changed. @param {OrderSummary} order */
+const why = ({ status, reason }) => (reason ? ` ${hasUnits(status) ? "change refused: " : ""}${spaced(reason)}` : "");
+
 /** @type {Column<OrderSummary>[]} */
 const ORDERS = [
   ["Order", (order) => linkTo("order", order.order_id)],
-  ["Status", (order) => [statusBadge(order.status), order.reason ? ` ${spaced(order.reason)}` : ""]],
+  ["Status", (order) => [statusBadge(order.status), why(order)]],
   ["Last change", (order) => utc(order.decided_at), "number"],
 ];
 

@@ -66,7 +66,9 @@ export const command = (text) => html("code", {}, text);
 export function table(rows, columns, kind = "") {
   const headings = columns.map(([heading, , style = ""]) => html("th", { class: style, scope: "col" }, heading));
   const cells = (/** @type {Row} */ row) =>
-    columns.map(([heading, read, style = ""]) => html("td", { class: style, "data-label": heading }, ...[read(row)].flat()));
+    columns.map(([heading, read, style = ""]) =>
+      html("td", { class: style, "data-label": heading }, ...[read(row)].flat()),
+    );
   const body = html("tbody", {}, ...rows.map((row) => html("tr", {}, ...cells(row))));
   return html("table", { class: kind }, html("thead", {}, html("tr", {}, ...headings)), body);
 }

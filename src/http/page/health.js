@@ -18,7 +18,7 @@ export function showVerdict(tone, headline, lines) {
   byId("health").dataset.tone = tone;
   show("headline", headline);
   show("problems", ...lines.map((line) => html("li", { "data-tone": line.severity }, ...withCommands(line.message))));
-  show("verdict", badge(tone, headline));
+  show("verdict", badge(tone, `Pool: ${headline.toLowerCase()}`));
   if (!byId("overview").hidden) document.title = `${headline} · stockd`;
 }
 

@@ -17,7 +17,11 @@ const CODES = {
 };
 
 /** @param {Cause | Letter} cause */
-const explain = ({ code, message }) => [`${CODES[code]} `, command(code), html("p", { class: "message" }, name(message))];
+const explain = ({ code, message }) => [
+  `${CODES[code]} `,
+  command(code),
+  html("p", { class: "message" }, name(message)),
+];
 
 /** @type {Column<Cause>[]} */
 const CAUSES = [
@@ -38,14 +42,16 @@ const LETTERS = [
 ];
 
 /** @param {Letter[]} letters */
-export const lettersOfOrder = (letters) => (letters.length > 0 ? [card("Dead letters", table(letters, LETTERS, "wide"))] : []);
+export const lettersOfOrder = (letters) =>
+  letters.length > 0 ? [card("Dead letters", table(letters, LETTERS, "wide"))] : [];
 
 /** @type {View} */
 export const lettersView = {
   title: () => "Dead letters",
   async read() {
     const { total, causes } = await getLetters();
-    if (total === 0) return [card("None is open", remark("An event that cannot be decided is set aside, and appears here."))];
+    if (total === 0)
+      return [card("None is open", remark("An event that cannot be decided is set aside, and appears here."))];
     const grouped = causes.reduce((sum, cause) => sum + cause.count, 0);
     return [
       remark(

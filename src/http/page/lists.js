@@ -19,8 +19,17 @@ const SOLD_OUT = [
 /** @type {Column<LimitSummary>[]} */
 const LIMITS = [
   ["Name", (limit) => name(limit.name)],
-  ["Allows", (limit) => `${count(limit.per_customer)} for each customer`],
-  ["SKUs", (limit) => joined(firstOf(limit.first_skus.map((sku) => [linkTo("sku", sku)]), limit.sku_count))],
+  [
+    "SKUs",
+    (limit) =>
+      joined(
+        firstOf(
+          limit.first_skus.map((sku) => [linkTo("sku", sku)]),
+          limit.sku_count,
+        ),
+      ),
+  ],
+  ["Allows", (limit) => `${count(limit.per_customer)} for each customer`, "number"],
 ];
 
 /** @type {View} */
@@ -31,9 +40,16 @@ export const soldOutView = {
     const everywhere = `${counted(counts.everywhere, "SKU")} sold out`;
     const partly = `${counted(counts.partly, "SKU")} sold out at some locations`;
     const isPartly = query.get("extent") === "partly";
-    const other = isPartly ? link("sold-out", {}, `${everywhere} everywhere`) : link("sold-out", { extent: "partly" }, partly);
+    const other = isPartly
+      ? link("sold-out", {}, `${everywhere} everywhere`)
+      : link("sold-out", { extent: "partly" }, partly);
     return [
-      html("p", { class: "quiet" }, "Held units go on sale again if their orders are not paid. ", isPartly || counts.partly ? other : ""),
+      html(
+        "p",
+        { class: "quiet" },
+        "Held units go on sale again if their orders are not paid. ",
+        isPartly || counts.partly ? other : "",
+      ),
       paged(isPartly ? partly : everywhere, skus, "after", (rows) => table(rows, SOLD_OUT), "None."),
     ];
   },
@@ -43,6 +59,12 @@ export const soldOutView = {
 export const limitsView = {
   title: () => "Limits",
   read: async (query) => [
-    paged("What one customer may hold or buy", await getLimits(query), "after", (rows) => table(rows, LIMITS, "wide"), "No SKU has a limit."),
+    paged(
+      "What one customer may hold or buy",
+      await getLimits(query),
+      "after",
+      (rows) => table(rows, LIMITS, "wide"),
+      "No SKU has a limit.",
+    ),
   ],
 };

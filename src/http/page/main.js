@@ -3,7 +3,7 @@
 import { address, here } from "./address.js";
 import { getSamples, getStatus, hasToken, Refusal, rememberToken } from "./api.js";
 import { customerView } from "./customer.js";
-import { byId, clock, inputById, name, show } from "./dom.js";
+import { byId, clock, inputById, name, show, utc } from "./dom.js";
 import { showStatus, showVerdict } from "./health.js";
 import { lettersView } from "./letters.js";
 import { limitsView, soldOutView } from "./lists.js";
@@ -58,23 +58,25 @@ async function refreshView(view, query, left) {
     if (left.aborted) return;
     const isFirst = !byId("content").hasChildNodes();
     show("content", ...content);
-    show("read", `follows changes · read at ${clock(Date.now())}`);
+    show("read", "follows changes · read at ", utc(new Date().toISOString()));
     show("trouble");
     if (isFirst && document.activeElement === byId("subject")) turnedList(query)?.focus();
   } catch (error) {
     if (left.aborted) return;
     if (needsToken(error)) return askForToken();
-    const isShown = byId("content").hasChildNodes();
+    const lastRead = byId("read").querySelector("time");
     const cause = error instanceof Refusal ? error.message : "the worker does not answer";
-    show("trouble", isShown ? "This may be out of date: " : "This cannot be shown: ", name(cause));
-    show("read", isShown ? (byId("read").textContent ?? "").replace("follows changes · ", "") : "");
+    show("trouble", lastRead ? "This may be out of date: " : "This cannot be shown: ", name(cause));
+    show("read", ...(lastRead ? ["read at ", lastRead] : []));
     if (!(error instanceof Refusal)) console.error(error);
   }
 }
 
 /** The heading of the list whose page was turned last. @param {URLSearchParams} query */
 function turnedList(query) {
-  return [...byId("content").querySelectorAll("h3")].find(({ dataset }) => dataset.cursor && dataset.cursor === [...query.keys()].at(-1));
+  return [...byId("content").querySelectorAll("h3")].find(
+    ({ dataset }) => dataset.cursor && dataset.cursor === [...query.keys()].at(-1),
+  );
 }
 
 function openAddress() {
@@ -88,6 +90,7 @@ function openAddress() {
     link.ariaCurrent = link.getAttribute("href") === `#${view ? wanted : ""}` ? "page" : null;
   }
   document.title = `${view?.title(query) ?? byId("headline").textContent} · stockd`;
+  inputById("wanted").value = view === searchView ? (query.get("id") ?? "") : "";
   if (!view) return keepUp(refreshScarce, left);
   show("subject", name(view.title(query)));
   show("read", "reading…");

@@ -46,7 +46,10 @@ function steps(history) {
 function positions({ items, excess = [] }) {
   const lines = items.filter((line) => line.quantity > 0);
   /** @type {Column<Line>[]} */
-  const columns = [["Item", item], ["Ordered", (line) => count(line.quantity), "number"]];
+  const columns = [
+    ["Item", item],
+    ["Ordered", (line) => count(line.quantity), "number"],
+  ];
   if (lines.some(({ quantity, open = quantity }) => open !== quantity)) {
     columns.push(["Open", (line) => count(line.open), "number"], ["Gone", (line) => count(line.gone), "number"]);
   }
@@ -65,7 +68,8 @@ function step(result, before) {
   if (result.operation?.id) details.push([name(result.operation.id)]);
   if (result.operation) details.push(...firstOf(result.operation.items?.map(fact) ?? [["all that was open"]]));
   details.push(...firstOf(cartChanges(result.items, before?.items ?? [])), ...obstacles(result));
-  if (result.expires_at && result.expires_at !== before?.expires_at) details.push(["held until ", utc(result.expires_at)]);
+  if (result.expires_at && result.expires_at !== before?.expires_at)
+    details.push(["held until ", utc(result.expires_at)]);
   if (result.payment_id && !before?.payment_id) details.push(["payment ", name(result.payment_id)]);
   if (result.upstream_reason) details.push(["upstream says ", name(result.upstream_reason)]);
   return html(
@@ -79,7 +83,11 @@ function step(result, before) {
 }
 
 /** @param {Fact} line */
-const fact = (line) => [...units(line), line.returned ? " returned" : "", line.restock === false ? " (not restocked)" : ""];
+const fact = (line) => [
+  ...units(line),
+  line.returned ? " returned" : "",
+  line.restock === false ? " (not restocked)" : "",
+];
 
 /** A removed line is still among `lines`, with a quantity of 0. @param {Line[]} lines @param {Line[]} before */
 function cartChanges(lines, before) {

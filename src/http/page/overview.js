@@ -16,7 +16,8 @@ const lagChart = new Chart("lag-chart", "Events waiting over the last minutes");
 export function showCharts(samples) {
   const rates = samples.map(({ at_ms, entries }, index) => {
     const before = samples[index - 1];
-    if (entries === null || !before || before.entries === null || at_ms <= before.at_ms) return { at: at_ms, value: null };
+    if (entries === null || !before || before.entries === null || at_ms <= before.at_ms)
+      return { at: at_ms, value: null };
     return { at: at_ms, value: (1000 * Math.max(entries - before.entries, 0)) / (at_ms - before.at_ms) };
   });
   throughputChart.show(rates);
@@ -44,15 +45,22 @@ function describe({ low, sold_out, sold_out_skus: { everywhere, partly } }) {
   const columns = [
     ["SKU", (item) => linkTo("sku", item.sku)],
     ["Location", (item) => name(item.location), "quiet"],
-    ["", (item) => html("div", { class: "bar" }, segment("free", item.available), segment("held", item.reserved)), "gauge"],
+    [
+      "",
+      (item) => html("div", { class: "bar" }, segment("free", item.available), segment("held", item.reserved)),
+      "gauge",
+    ],
     ["Available", available, "number"],
     ["Held", (item) => count(item.reserved), "number"],
     ["Sold", (item) => count(item.sold), "number quiet"],
   ];
-  if (items.some((item) => item.unshipped !== 0)) columns.push(["Unshipped", (item) => count(item.unshipped), "number"]);
+  if (items.some((item) => item.unshipped !== 0))
+    columns.push(["Unshipped", (item) => count(item.unshipped), "number"]);
   const lists = [
     ...(everywhere ? [[link("sold-out", {}, `${counted(everywhere, "SKU")} sold out`)]] : []),
-    ...(partly ? [[link("sold-out", { extent: "partly" }, `${counted(partly, "SKU")} sold out at some locations`)]] : []),
+    ...(partly
+      ? [[link("sold-out", { extent: "partly" }, `${counted(partly, "SKU")} sold out at some locations`)]]
+      : []),
   ];
   return [html("p", {}, ...joined(lists)), table(items, columns)];
 }

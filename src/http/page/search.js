@@ -43,16 +43,32 @@ export const searchView = {
     const [order, sku, customer] = await Promise.all([findOrder(query), findSku(query), findCustomer(query)]);
     /** @type {{view: string, kind: string, gist: Child}[]} */
     const found = [];
-    if (order) found.push({ view: "order", kind: "Order", gist: order.status ? statusBadge(order.status) : badge("attention", "dead letter") });
-    if (sku) found.push({ view: "sku", kind: "SKU", gist: `${count(sku.levels.reduce((sum, level) => sum + level.available, 0))} available` });
+    if (order)
+      found.push({
+        view: "order",
+        kind: "Order",
+        gist: order.status ? statusBadge(order.status) : badge("attention", "dead letter"),
+      });
+    if (sku)
+      found.push({
+        view: "sku",
+        kind: "SKU",
+        gist: `${count(sku.levels.reduce((sum, level) => sum + level.available, 0))} available`,
+      });
     if (customer) {
       const { rows, next } = customer.orders;
-      found.push({ view: "customer", kind: "Customer", gist: (next === null ? "" : "over ") + counted(rows.length, "order") });
+      found.push({
+        view: "customer",
+        kind: "Customer",
+        gist: (next === null ? "" : "over ") + counted(rows.length, "order"),
+      });
     }
     if (!found[0]) return [nothing("order, SKU or customer", id)];
     // In place of the search, or Back would lead here again.
     if (found.length === 1 && location.hash === asked) location.replace(address(found[0].view, { id }));
-    const choices = found.map(({ view, kind, gist }) => html("li", {}, link(view, { id }, `${kind} `, name(id)), " · ", gist));
+    const choices = found.map(({ view, kind, gist }) =>
+      html("li", {}, link(view, { id }, `${kind} `, name(id)), " · ", gist),
+    );
     return [card("Which one?", html("ul", { class: "choices" }, ...choices))];
   },
 };

@@ -23,11 +23,29 @@ const signed = (delta) => (delta > 0 ? "+" : "") + count(delta);
 
 /** @param {Sku} sku */
 function describe({ levels, limit, holders, changes }) {
-  const limited = limit && html("p", {}, `At most ${count(limit.per_customer)} for each customer, under the limit `, link("limits", {}, name(limit.name)), ".");
+  const limited =
+    limit &&
+    html(
+      "p",
+      {},
+      `At most ${count(limit.per_customer)} for each customer, under the limit `,
+      link("limits", {}, name(limit.name)),
+      ".",
+    );
   return [
-    card("Levels", levels.length > 0 ? levelsTable(levels) : remark("It has never had stock."), ...(limited ? [limited] : [])),
+    card(
+      "Levels",
+      levels.length > 0 ? levelsTable(levels) : remark("It has never had stock."),
+      ...(limited ? [limited] : []),
+    ),
     paged("Who holds it", holders, "holders_before", holdersTable, "No order holds it now."),
-    paged("History of its stock", changes, "changes_before", changesTable, "It has never been set, counted or adjusted."),
+    paged(
+      "History of its stock",
+      changes,
+      "changes_before",
+      changesTable,
+      "It has never been set, counted or adjusted.",
+    ),
   ];
 }
 
@@ -41,7 +59,8 @@ function levelsTable(levels) {
     ["On hand", (level) => count(level.on_hand), "number"],
     ["Sold", (level) => count(level.sold), "number"],
   ];
-  if (levels.some((level) => level.unshipped !== 0)) columns.push(["Unshipped", (level) => count(level.unshipped), "number"]);
+  if (levels.some((level) => level.unshipped !== 0))
+    columns.push(["Unshipped", (level) => count(level.unshipped), "number"]);
   return table(levels, columns, "wide");
 }
 
@@ -59,7 +78,12 @@ function holdersTable(holders) {
 
 /** @param {Change} change */
 function request({ request: { on_hand, delta, on_shelf }, location, reason }) {
-  const asked = delta !== undefined ? `adjust by ${signed(delta)}` : on_hand !== undefined ? `set to ${count(on_hand)}` : `count of ${count(on_shelf)}`;
+  const asked =
+    delta !== undefined
+      ? `adjust by ${signed(delta)}`
+      : on_hand !== undefined
+        ? `set to ${count(on_hand)}`
+        : `count of ${count(on_shelf)}`;
   return [asked, ...at(location), ...(reason ? [" ", badge("down", "refused"), ` ${REFUSALS[reason]}`] : [])];
 }
 
