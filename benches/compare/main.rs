@@ -11,6 +11,7 @@ mod fair_sale;
 mod input;
 mod limit;
 mod load;
+mod look_ups;
 mod pairs;
 mod published;
 mod report;
@@ -57,6 +58,8 @@ enum Section {
     Storefront,
     /// 10,000 SKUs through a jq program, as Avro and as Protobuf, against the native shape
     Input,
+    /// Look-ups and the sales report on a million entries, and what their index costs
+    LookUps,
 }
 
 /// Writes Markdown tables and a chart to target/bench/.
@@ -122,6 +125,7 @@ fn main() {
             Section::Checkout => fair_sale::checkout,
             Section::Storefront => fair_sale::storefront,
             Section::Input => input::section,
+            Section::LookUps => look_ups::section,
         };
         run(&plan, &mut report);
         eprintln!("{section:?} took {:.0?}\n", started.elapsed());

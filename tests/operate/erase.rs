@@ -6,6 +6,7 @@ use crate::{
     assert_refused, counts, open_letters, report,
     support::{
         events::{With, accepted, amended, cancelled, created, paid, reduced},
+        kafka::Record,
         pool::{Level, Pool},
         wait_until,
     },
@@ -24,6 +25,10 @@ fn payment(order: &str) -> Value {
 #[track_caller]
 fn assert_forgotten(pool: &Pool) {
     assert_eq!(pool.database.tables_with("secret"), [""; 0]);
+    for key in pool.redis_keys().unwrap() {
+        let fields: Vec<Vec<u8>> = redis::cmd("HGETALL").arg(key).query(&mut pool.redis().unwrap()).unwrap();
+        assert!(!String::from_utf8_lossy(&fields.concat()).contains("secret"), "Redis has a copy");
+    }
     pool.ok(&["reconcile", "--deep"]);
 }
 
@@ -63,11 +68,10 @@ fn the_three_fields_go_and_all_else_stays() {
         ["customer_id", "metadata", "payment"].iter().for_each(|field| result[field] = Value::Null);
     }
     results.extend(pool.results().pop());
-    for (partition, end) in (0..).zip(pool.kafka.end_offsets(&pool.topics.results)) {
-        pool.kafka.delete_before(&pool.topics.results, partition, end);
-    }
-    report(&pool, "replay results --seq 1- --execute");
-    assert_eq!(pool.results(), results);
+    report(&pool, &format!("replay results --seq 1- --topic {} --create-topic --execute", pool.levels_topic()));
+    let mut again = Vec::from_iter(pool.kafka.read(&pool.levels_topic()).iter().map(Record::json));
+    again.sort_by_key(|result| result["seq"].as_u64());
+    assert_eq!(again, results);
 }
 
 #[test]
@@ -187,7 +191,7 @@ fn an_interrupted_erasure_is_finished_in_the_middle_of_a_sale() {
     // The second of its two entries fails, after the first is committed.
     pool.database.rows(
         "CREATE TRIGGER fail BEFORE INSERT ON stockd_erased_orders FOR EACH ROW \
-         SET NEW.pool_id = IF(NEW.order_id = 'A599', NULL, NEW.pool_id)",
+         IF NEW.order_id = 'A599' THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1053; END IF",
     );
     assert_refused(&pool, ERASE, 1, "run it again");
     pool.database.rows("DROP TRIGGER fail");

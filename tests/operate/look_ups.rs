@@ -127,7 +127,7 @@ fn a_skus_history_has_its_changes_and_its_holders_in_pages() {
     assert_eq!(column(&all["changes"], "on_hand_delta"), [0, 2, 8, 10]);
     assert_eq!(column(&all["holders"], "order_id"), ["B", "A"]);
     let north = history(" --location north");
-    assert_eq!(column(&north["changes"], "on_shelf"), [8]);
+    assert_eq!(column(&north["changes"], "on_hand"), [8]);
     assert_eq!(column(&north["holders"], "items"), [json!([{"location": "north", "quantity": 2}])]);
     assert_eq!(history(" --limit 1")["next"], json!({"changes": 5, "holders": 7}));
     assert_eq!(column(&history(" --limit 1 --before 7")["holders"], "order_id"), ["A"]);

@@ -1,0 +1,72 @@
+//! Look-ups and the sales report on a million entries, and what their index costs.
+
+use std::time::{Duration, Instant};
+
+use crate::Plan;
+use crate::report::{Report, Table, median};
+use crate::sections::CATALOGUE;
+use crate::shop::{Setup, Shop};
+use crate::support::pool::Pool;
+use crate::support::process::peak_megabytes;
+use crate::support::wait_until;
+use crate::usage::cpu_micros;
+use crate::workload::{order_id, sku};
+
+pub fn section(plan: &Plan, report: &mut Report) {
+    let (mut shop, events) = (Shop::open(CATALOGUE, Setup::USUAL), plan.events(1_000_000));
+    let backlog_micros = shop.run(events).cpu.iter().sum::<f64>() * events as f64;
+    let pool = &shop.pool;
+    let blocks = || pool.database.rows("SELECT COUNT(*) AS n FROM stockd_blocks")[0]["n"].as_u64().unwrap();
+    let made_in_backlog = blocks();
+
+    let early = &pool.ok(&["order", "show", &order_id(events / 50), "--json"]).json()["history"][1]["decided_at"];
+    let early = early.as_str().unwrap();
+    let commands = [
+        ("order list --customer", "order list --customer C7".into()),
+        ("order list --to", format!("order list --to {early}")),
+        ("order list --status --from", "order list --status reserved --from 1d".into()),
+        ("stock history", format!("stock history {}", sku(7))),
+        ("erase, as a preview", "erase --customer C7".into()),
+        ("report sales --csv, of a fiftieth", format!("report sales --from earliest --to {early} --csv")),
+        ("report sales --csv, of all", "report sales --from earliest --csv".into()),
+    ];
+    let measure = || commands.each_ref().map(|(_, command): &(_, String)| plan.repeat(|| time(pool, command)));
+    pool.database.rows("DELETE FROM stockd_blocks");
+    let without = measure();
+
+    let (worker, all) = (pool.leader(), pool.head() / 1024);
+    let used = || cpu_micros(&[worker.pid()]).iter().sum::<f64>();
+    let (started, before) = (Instant::now(), used());
+    wait_until("the index", || {
+        std::thread::sleep(Duration::from_millis(250));
+        blocks() >= all
+    });
+    let (seconds, micros_each) = (started.elapsed().as_secs_f64(), (used() - before) / all as f64);
+    worker.stop();
+    let with = measure();
+
+    let mut table = Table::new(["command", "seconds", "with no index", "peak MB"]);
+    for ((name, _), (with, without)) in commands.iter().zip(with.iter().zip(&without)) {
+        let seconds = |runs: &[(f64, f64)]| format!("{:.2}", median(runs, |run| run.0));
+        table.row([name.to_string(), seconds(with), seconds(without), format!("{:.0}", median(with, |run| run.1))]);
+    }
+    report.write("look-ups", &format!("A million entries, which an idle pool indexes in {seconds:.0} s"), &table);
+    let slowest = with[..5].iter().map(|runs| median(runs, |run| run.0)).fold(0.0, f64::max);
+    report.target("the slowest look-up in a million entries", "1 s", format!("{slowest:.2} s"), slowest <= 1.0);
+    let share = 100.0 * made_in_backlog as f64 * micros_each / backlog_micros;
+    let measured = format!("{share:.1}%, for {made_in_backlog} blocks of {all}");
+    report.target("the index's share of a backlog's CPU", "5% or less", measured, share <= 5.0);
+}
+
+/// Seconds, and peak megabytes.
+fn time(pool: &Pool, command: &str) -> (f64, f64) {
+    let (started, mut peak) = (Instant::now(), 0.0_f64);
+    let mut process = pool.spawn(pool.command(&Vec::from_iter(command.split(' '))));
+    while process.exit_status().is_none() {
+        peak = peak.max(peak_megabytes(process.pid()));
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let seconds = started.elapsed().as_secs_f64();
+    process.wait().expect_code(0);
+    (seconds, peak)
+}
