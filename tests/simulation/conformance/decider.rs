@@ -5,8 +5,8 @@ use fastrand::Rng;
 use super::events::{change, event};
 use crate::{
     domain::{
-        Action, Books, Cart, Context, Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Line, Operation,
-        OperationLine, Outcome, ShelfMove, Step, Timestamp,
+        Action, Books, Cart, Context, Decision, Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Line, Memory,
+        Operation, OperationLine, Order, Outcome, ShelfMove, Step, Timestamp,
     },
     output::{read_result, result},
     ports::{Caller, Decider, Ports, Recalled, Refusal, Reply, Request},
@@ -73,6 +73,17 @@ impl<'a> Pair<'a> {
         words
     }
 
+    /// Leaves the books as a recall finds them after an erasure of every customer.
+    fn erase(&mut self) {
+        for order in std::mem::take(&mut self.books.orders).into_values() {
+            let memory = Memory { erased: true, ..order.memory.clone() };
+            let erased = Order { customer_id: None, metadata: None, payment: None, memory, ..order.clone() };
+            self.books.remember(Decision::Order(if order.customer_id.is_some() { erased } else { order }));
+        }
+        self.books.uses.clear();
+        self.caller.epoch += 1;
+    }
+
     /// Gives Redis all that the books know about the events.
     async fn ask_lua(&mut self, events: &[&Event]) -> (Head, Vec<Outcome>) {
         for (counted, as_of) in self.books.dated_counts(events) {
@@ -97,7 +108,10 @@ pub async fn the_lua_decides_as_the_rust_rules_do(Ports { decider, .. }: Ports, 
     for seed in 0..40 {
         println!("seed {seed}");
         let (random, mut pair) = (&mut Rng::with_seed(seed), Pair::new(&*decider));
-        for _ in 0..12 {
+        for round in 0..12 {
+            if round == seed {
+                pair.erase();
+            }
             // After a new epoch the Lua works from what is recalled, and otherwise from its own copies.
             pair.caller.epoch += u64::from(random.u8(..3) == 0);
             pair.tracks_shipping = random.u8(..4) > 0;
