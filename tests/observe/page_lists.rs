@@ -150,6 +150,10 @@ fn no_view_is_wider_than_a_phone() {
         let (selector, text) = if view.is_empty() { ("#scarce", "sold out") } else { ("#read", "read at") };
         browser.wait_for_text(selector, text);
         assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 360, "{view}");
+        // Only the overview's table of items may scroll sideways.
+        let scrolling =
+            "[...content.querySelectorAll('.card')].filter(card => card.scrollWidth > card.clientWidth).length";
+        assert_eq!(browser.evaluate(scrolling), 0, "{view}");
     }
     browser.assert_unharmed();
 }

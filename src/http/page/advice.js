@@ -32,7 +32,7 @@ const DENIALS = {
   },
   customer_limit: {
     cause: "it would take the customer over a limit",
-    cure: "Offer what the limit leaves. The customer's other orders count towards it, until they expire or are cancelled.",
+    cure: "Offer what the limit leaves. The customer's other orders count, until they expire or are cancelled.",
   },
   customer_required: {
     cause: "a limited item needs a known customer",
@@ -56,7 +56,10 @@ const REFUND =
 const IF_PAID =
   "If the customer says that they paid, check that the payment was sent to stockd, and is not a dead letter.";
 
-/** Each is given the entry that brought the status, and the latest. @type {Record<OrderStatus, (cause: Result, latest: Result) => Advice>} */
+/**
+ * Each is given the entry that brought the status, and the latest.
+ * @type {Record<OrderStatus, (cause: Result, latest: Result) => Advice>}
+ */
 const STATUSES = {
   noted: () => ({
     headline: "The cart has not arrived",
@@ -112,7 +115,7 @@ const STATUSES = {
     if (cause.reason !== "cancelled") return denied("Refund due", cause, story, (cure) => `${REFUND} ${cure}`);
     const wasCancelledFirst = cause.previous_status === "released";
     return {
-      headline: `Refund due: ${wasCancelledFirst ? "it was paid after it was cancelled" : "it was cancelled after it was paid"}`,
+      headline: `Refund due: it was ${wasCancelledFirst ? "paid after it was cancelled" : "cancelled after it was paid"}`,
       why: wasCancelledFirst ? ["A payment does not reopen a cancelled order."] : cancellation(cause.upstream_reason),
       todo: [`${REFUND} To buy after all, they must order again.`],
     };
