@@ -10,6 +10,9 @@ use crate::support::wait_until;
 
 pub const MARKUP: &str = r#"<img src=x onerror="document.title='run'"> & </td>"#;
 
+/// More than any view has links.
+const MOST_TABS: usize = 1000;
+
 /// Chromium reads commands from descriptor 3 and answers on 4. It ends when 3 closes.
 const LAUNCH: &str = r#"exec "${CHROMIUM:-chromium}" --headless --no-sandbox --disable-gpu --disable-dev-shm-usage \
     --disable-background-networking --no-proxy-server --host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" \
@@ -100,16 +103,15 @@ impl Browser {
     /// Presses Tab until the keyboard is on the link with that text.
     #[track_caller]
     pub fn tab_to(&mut self, link: &str) {
-        wait_until(&format!("the keyboard to reach {link:?}"), || {
-            let is_reached = self.text("a:focus") == link;
-            if !is_reached {
-                self.call(
-                    "Input.dispatchKeyEvent",
-                    json!({"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9}),
-                );
+        let tab = json!({"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9});
+        self.wait_for_text("main", link);
+        for _ in 0..MOST_TABS {
+            if self.text("a:focus") == link {
+                return;
             }
-            is_reached
-        });
+            self.call("Input.dispatchKeyEvent", tab.clone());
+        }
+        panic!("the keyboard cannot reach {link:?}");
     }
 
     #[track_caller]
