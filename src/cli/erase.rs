@@ -25,6 +25,9 @@ struct Report {
     executed: bool,
     orders: Vec<Id>,
     dead_letters: u64,
+    open_dead_letters: u64,
+    /// Open ones that keep their content, as it has events of other orders.
+    spared_dead_letters: u64,
     /// Of the `stock.erased` entries.
     seqs: Vec<u64>,
 }
@@ -34,8 +37,15 @@ pub async fn run(Args { customer, execute, json }: Args, settings: &Settings) ->
     let spinner = terminal::progress(if execute { "erasing" } else { "reading" }, None);
     let mut traces = pool.mysql.traces_of(&customer).await?;
     ensure!(!traces.is_empty(), "nothing was changed: no order has the customer {customer}, or has them any more");
-    let dead_letters = pool.mysql.count_letters(&traces).await?;
-    let mut report = Report { executed: execute, orders: Vec::new(), dead_letters, seqs: Vec::new() };
+    let [dead_letters, open_dead_letters, spared_dead_letters] = pool.mysql.count_letters(&traces).await?;
+    let mut report = Report {
+        executed: execute,
+        orders: Vec::new(),
+        dead_letters,
+        open_dead_letters,
+        spared_dead_letters,
+        seqs: Vec::new(),
+    };
     if execute {
         erase(&pool, &mut traces, &mut report).await.context("the erasure may be unfinished; run it again")?;
     } else {
@@ -68,7 +78,15 @@ async fn erase(pool: &Pool, traces: &mut Traces, report: &mut Report) -> Result<
 impl Report {
     fn print(&self) -> Result<()> {
         let named = first_of(self.orders.iter().map(printable)).map(|named| format!(" ({named})")).unwrap_or_default();
-        say!("Orders: {}{named}\nTheir dead letters: {}\n", self.orders.len(), self.dead_letters)?;
+        let (all, open, spared) = (self.dead_letters, self.open_dead_letters, self.spared_dead_letters);
+        say!("Orders: {}{named}\nTheir dead letters: {all}, with {open} open\n", self.orders.len())?;
+        if spared > 0 {
+            say!("Dead letters that keep their content, as other orders' events wait in them: {spared}.")?;
+            say!("Redrive or acknowledge them, and then purge them.")?;
+        }
+        if open > spared && !self.executed {
+            say!("An erased dead letter cannot be redriven, so first deal with any that is a payment.")?;
+        }
         match self.seqs.last() {
             None => say!("Preview: nothing was changed. To erase for good, add --execute."),
             Some(seq) => say!(

@@ -6,7 +6,7 @@ pub struct Paging {
     limit: u16,
     /// Show the page that follows this seq
     #[arg(long, value_name = "SEQ")]
-    before: Option<u64>,
+    pub before: Option<u64>,
 }
 
 impl Paging {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use jiff::{civil::Date, tz::TimeZone};
+use jiff::{civil::Date, fmt::temporal::DateTimeParser, tz::TimeZone};
 
 use super::{terminal::LongTable, when::When};
 use crate::{
@@ -87,7 +87,9 @@ pub async fn run(Command::Sales(args): Command, settings: &Settings) -> Result<(
 }
 
 fn zone(name: &str) -> Result<TimeZone, &'static str> {
-    let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
+    // The parser alone would take UTC+8 as POSIX means it, which is 8 hours behind.
+    let zone =
+        if name.starts_with(['+', '-']) { DateTimeParser::new().parse_time_zone(name) } else { TimeZone::get(name) };
     zone.map_err(|_| "there is no such time zone; give a name such as Europe/Berlin, or an offset such as +05:30")
 }
 

@@ -43,10 +43,11 @@ pub async fn run(Args { shown, paging }: Args, settings: &Settings) -> Result<()
     }
 
     stock::print_levels(&levels)?;
-    say!("\n{}", if changes.is_empty() { "No changes." } else { "Changes, the latest first:" })?;
+    let before = paging.before.map_or(String::new(), |seq| format!(" before seq {seq}"));
+    say!("\nChanges{before}:{}", if changes.is_empty() { " none" } else { "" })?;
     print_changes(&changes)?;
     more_changes.inspect(|seq| eprintln!("For earlier changes, add --before {seq}"));
-    say!("\n{}", if holders.is_empty() { "No order holds it." } else { "Held by:" })?;
+    say!("\nHolders{before}:{}", if holders.is_empty() { " none" } else { "" })?;
     print_holders(&holders)?;
     more_holders.inspect(|seq| eprintln!("For more holders, add --before {seq}"));
     Ok(())

@@ -9,11 +9,13 @@ pub struct DeadLetter {
     pub record: Record,
     pub cause: Invalid,
     pub truncated: bool,
+    /// It also has undecided events of other orders than its cause's.
+    pub is_shared: bool,
 }
 
 impl DeadLetter {
     pub fn new(record: Record, cause: Invalid) -> Self {
-        let mut letter = Self { record, cause, truncated: false };
+        let mut letter = Self { record, cause, truncated: false, is_shared: false };
         letter.cut_to(MAX_BYTES);
         letter
     }

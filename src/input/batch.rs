@@ -70,7 +70,9 @@ impl Batch {
             causes.entry(index).or_default().push(cause);
         }
         let letter = |(index, causes): (usize, Vec<Invalid>)| {
-            Some(DeadLetter::new(self.records[index].0.clone(), Invalid::chief(&causes)?.clone()))
+            let chief = Invalid::chief(&causes)?;
+            let is_shared = causes.iter().any(|cause| cause.order_id != chief.order_id);
+            Some(DeadLetter { is_shared, ..DeadLetter::new(self.records[index].0.clone(), chief.clone()) })
         };
         causes.into_iter().filter_map(letter).collect()
     }

@@ -5,7 +5,7 @@ use super::{
     database::Connection,
     facts::{self, Fact},
     limits,
-    sql::{ID_COLUMN, List, Sql, sql},
+    sql::{Fixed, ID_COLUMN, List, Sql, sql},
 };
 use crate::{
     domain::{Books, EntryType, Erasure, Id},
@@ -13,6 +13,8 @@ use crate::{
 };
 
 const PERSONAL: [Fact; 3] = [Fact::CustomerId, Fact::Metadata, Fact::Payment];
+/// True of a dead letter that keeps its content, as another order's payment may wait in it.
+pub const IS_SPARED: Fixed = Fixed("(is_shared AND state = 'open')");
 
 /// Also starts a new epoch, as Redis may have the orders as they were.
 pub fn apply(pool: u32, Erasure { orders, lost }: &Erasure) -> Sql {
@@ -42,9 +44,10 @@ pub fn empty_letters(pool: u32, orders: &[&Id]) -> Sql {
          STRAIGHT_JOIN stockd_dead_letters letter FORCE INDEX (by_order) USING (pool_id, order_id) \
          SET record_key = NULL, record_value = NULL, record_headers = '[]', truncated = TRUE, \
            message = 'its content was erased' \
-         WHERE erased.pool_id = ? AND erased.order_id IN (?);",
+         WHERE erased.pool_id = ? AND erased.order_id IN (?) AND NOT ?;",
         pool,
-        List(orders)
+        List(orders),
+        IS_SPARED
     )
 }
 

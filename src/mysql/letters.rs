@@ -61,7 +61,7 @@ impl<'a> LetterPages<'a> {
         }
         let query = sql!(
             "SELECT id, ?, code, message, order_id, source_topic, source_partition, source_offset, source_ms, \
-             truncated, ? FROM stockd_dead_letters FORCE INDEX (PRIMARY) WHERE id IN (?)",
+             truncated, is_shared, ? FROM stockd_dead_letters FORCE INDEX (PRIMARY) WHERE id IN (?)",
             TIME,
             self.record,
             List(&ids)
@@ -77,12 +77,13 @@ fn read(row: &mut Columns) -> Option<KeptLetter> {
     let cause = Invalid { code: row.parsed()?, message: row.text()?.into(), order_id: row.parsed() };
     let source =
         Source { topic: row.text()?.into(), partition: row.parsed()?, offset: row.parsed()?, timestamp: row.time() };
-    let (truncated, key, value) = (row.flag(), row.bytes().map(Vec::from), row.bytes().map(Vec::from));
+    let (truncated, is_shared) = (row.flag(), row.flag());
+    let (key, value) = (row.bytes().map(Vec::from), row.bytes().map(Vec::from));
     let headers: Vec<(String, Option<Vec<u8>>)> = serde_json::from_str(row.text()?).ok()?;
     let headers = headers.into_iter().map(|(name, value)| Header { name, value }).collect();
     Some(KeptLetter {
         id,
         time,
-        letter: DeadLetter { record: Record { source, key, value, headers }, cause, truncated },
+        letter: DeadLetter { record: Record { source, key, value, headers }, cause, truncated, is_shared },
     })
 }

@@ -48,7 +48,11 @@ fn the_three_fields_go_and_all_else_stays() {
     let pool = shop("erase");
     let (mut results, level) = (pool.results(), pool.level("TEA"));
     let preview = report(&pool, "erase --customer secret-id");
-    assert_eq!(preview, json!({"executed": false, "orders": ["A", "B"], "dead_letters": 1, "seqs": []}));
+    assert_eq!(
+        preview,
+        json!({"executed": false, "orders": ["A", "B"], "dead_letters": 1, "open_dead_letters": 1,
+        "spared_dead_letters": 0, "seqs": []})
+    );
     let kept = ["stockd_dead_letters", "stockd_entries", "stockd_limit_uses"];
     assert_eq!(pool.database.tables_with("secret"), kept);
 
@@ -207,4 +211,21 @@ fn an_interrupted_erasure_is_finished_in_the_middle_of_a_sale() {
     assert_eq!(pool.level("TEA"), Level { on_hand: 100_000 - 3600, reserved: 0, sold: 3600 });
     assert_forgotten(&pool);
     pool.audit().unwrap();
+}
+
+#[test]
+fn a_dead_letter_in_which_another_orders_payment_waits_keeps_its_content() {
+    let pool = shop("erase-shared").with("input.jq", ".[]");
+    let both = || json!([paid("B").with("payment", "secret"), paid("other").with("payment", 1)]);
+    pool.send_in_order([both()]);
+    pool.drain();
+    assert_eq!(report(&pool, ERASE)["spared_dead_letters"], 1);
+    pool.send_in_order([both()]);
+    pool.drain();
+
+    let mended = pool.with("input.jq", ".[] | del(.payment)");
+    assert_eq!(counts(&report(&mended, "dlq redrive --order B --execute")), "2 new, 2 repeat");
+    assert_eq!(mended.status("other").as_deref(), Some("confirmed"));
+    report(&mended, "dlq purge --execute");
+    assert_forgotten(&mended);
 }

@@ -133,6 +133,8 @@ fn a_skus_history_has_its_changes_and_its_holders_in_pages() {
     assert_eq!(column(&history(" --limit 1 --before 7")["holders"], "order_id"), ["A"]);
     assert_eq!(column(&history(" --limit 1 --before 5")["changes"], "change_id"), ["more"]);
 
+    assert!(pool.ok(&["stock", "history", sku, "--before", "5"]).stdout.contains("Holders before seq 5: none"));
+
     assert_refused(&pool, "stock history MUG", 1, "there is no stock of MUG");
     assert_refused(&pool, "order list --from 1h --to 2h", 2, "--from is later than --to");
     assert_refused(&pool, "order list --from yesterday", 2, "a time like");

@@ -287,9 +287,9 @@ fn a_request_to_be_forgotten() {
     steps.follow_to_code(&pool, 1, &["A2 reserved", "A1 confirmed"]);
     pool.send([cancelled("A2")]);
     pool.wait_for_status("A2", "released");
-    steps.follow(&pool, &["Orders: 2 (A1, A2) Their dead letters: 1 Erased"]);
+    steps.follow(&pool, &["Orders: 2 (A1, A2) Their dead letters: 1, with 1 open Erased"]);
     steps.follow(&pool, &["\"order_id\":\"A3\""]);
-    steps.follow(&pool, &["Done: 1 acknowledged", "Done: 1 purged"]);
+    steps.follow(&pool, &["Done: 2 acknowledged", "Done: 2 purged"]);
     assert_eq!(pool.database.tables_with("c7@example.com"), [""; 0]);
     wait_until("settlement to be told", || pool.results().pop().unwrap()["orders"] == json!(["A1", "A2"]));
 }

@@ -61,6 +61,7 @@ fn days_are_those_of_the_zone_across_both_changes_of_its_clocks() {
     assert_refused(&pool, "report sales --from 2026-03-30 --to 2026-03-29", 2, "--from is later than --to");
     assert_refused(&pool, "report sales --from 2026-02-30", 2, "a date like");
     assert_refused(&pool, "report sales --from 1d --zone Mars/Olympus", 2, "no such time zone");
+    assert_refused(&pool, "report sales --from 1d --zone UTC+8", 2, "no such time zone");
     assert_refused(&pool, "report sales", 2, "--from");
 }
 

@@ -23,14 +23,15 @@ impl DeadLetters for Mysql {
         let mut locked = self.begin(None).await?;
         let mut statements = Sql::insert(
             "INSERT INTO stockd_dead_letters (pool_id, recorded_ms, code, message, order_id, source_topic, \
-             source_partition, source_offset, source_ms, truncated, record_key, record_value, record_headers) VALUES ",
+             source_partition, source_offset, source_ms, truncated, is_shared, record_key, record_value, \
+             record_headers) VALUES ",
             locked.without_known_undated(letters).await?,
-            |row, DeadLetter { record, cause, truncated }| {
+            |row, DeadLetter { record, cause, truncated, is_shared }| {
                 let source = &record.source;
                 let headers: Vec<_> = record.headers.iter().map(|header| (&header.name, &header.value)).collect();
                 row.add(self.pool).add(NOW).add(cause.code).add(&cause.message).add(&cause.order_id);
                 row.add(&source.topic).add(source.partition).add(source.offset).add(source.timestamp).add(truncated);
-                row.add(record.key.as_deref()).add(record.value.as_deref());
+                row.add(is_shared).add(record.key.as_deref()).add(record.value.as_deref());
                 row.add(serde_json::to_string(&headers).expect("text and numbers always serialise"))
             },
             "ON DUPLICATE KEY UPDATE id = id",

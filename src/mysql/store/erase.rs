@@ -8,6 +8,8 @@ use crate::{
     mysql::{
         Mysql,
         blocks::{Key, Search},
+        columns::Columns,
+        erasures::IS_SPARED,
         reports::Among,
         sql::{List, sql},
     },
@@ -61,12 +63,15 @@ impl Mysql {
         Ok(())
     }
 
-    pub async fn count_letters(&self, traces: &Traces) -> Result<u64> {
-        let query = "SELECT COUNT(*) FROM stockd_dead_letters FORCE INDEX (by_order) \
+    /// The orders' dead letters: all of them, the open ones, and those of these that an erasure spares.
+    pub async fn count_letters(&self, traces: &Traces) -> Result<[u64; 3]> {
+        let query = "SELECT COUNT(*), SUM(state = 'open'), SUM(?) FROM stockd_dead_letters FORCE INDEX (by_order) \
                      WHERE pool_id = ? AND order_id IN (?);";
         let orders = Vec::from_iter(traces.orders.keys());
-        let queries = orders.chunks(ORDERS_AT_ONCE).map(|orders| sql!(query, self.pool, List(orders))).collect();
-        Ok(self.database.rows(queries, |row| row.parsed::<u64>()).await?.into_iter().sum())
+        let queries = orders.chunks(ORDERS_AT_ONCE).map(|orders| sql!(query, IS_SPARED, self.pool, List(orders)));
+        let read = |row: &mut Columns| Some([(); 3].map(|()| row.parsed().unwrap_or(0)));
+        let counts: Vec<[u64; 3]> = self.database.rows(queries.collect(), read).await?;
+        Ok(std::array::from_fn(|kind| counts.iter().map(|count| count[kind]).sum()))
     }
 
     /// Erases some of the traces, and takes them out. Gives nothing if there are none, or if an order is unsettled: it

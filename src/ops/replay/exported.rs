@@ -82,7 +82,7 @@ impl Value {
 }
 
 impl<'a> Exported<'a> {
-    pub fn new(id: u64, time: Timestamp, DeadLetter { record, cause, truncated }: &'a DeadLetter) -> Self {
+    pub fn new(id: u64, time: Timestamp, DeadLetter { record, cause, truncated, .. }: &'a DeadLetter) -> Self {
         let header = |header: &'a Header| (header.name.as_str(), header.value.as_deref().map(Bytes::of));
         Self {
             stockd_dead_letter: id,
@@ -153,8 +153,7 @@ mod tests {
                     Header { name: "b".into(), value: Some(b"x".into()) },
                 ],
             };
-            let letter =
-                DeadLetter { record: record.clone(), cause: Invalid::new(Code::Malformed, "no"), truncated: false };
+            let letter = DeadLetter::new(record.clone(), Invalid::new(Code::Malformed, "no"));
             let line = serde_json::to_vec(&Exported::new(7, Timestamp(0), &letter)).unwrap();
             assert!(!line.contains(&b'\n'));
             assert_eq!(Exported::read(&line), Some(Ok(Record { value: Some(want.into()), ..record })));
