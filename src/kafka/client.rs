@@ -4,11 +4,15 @@ use std::{fmt::Display, ops::Deref, sync::Mutex};
 
 use rdkafka::{
     ClientConfig, ClientContext,
+    admin::AdminClient,
+    client::Client,
     config::{FromClientConfigAndContext, RDKafkaLogLevel},
-    consumer::ConsumerContext,
+    consumer::{BaseConsumer, Consumer, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode as Code},
+    producer::{Producer, ProducerContext, ThreadedProducer},
 };
 
+use super::token::{self, Subscription};
 use crate::{
     error::{Error, Result, Server},
     settings::KafkaSettings,
@@ -60,6 +64,11 @@ const LASTING: &[Code] = &[
     Code::UnsupportedVersion,
 ];
 
+/// How librdkafka begins when OIDC gives it no token.
+const NO_TOKEN: &str = "Failed to acquire SASL OAUTHBEARER token";
+/// These tell a token server that refuses us, by the errors of RFC 6749 or by its certificate, from one that is away.
+const TOKEN_REFUSALS: &[&str] = &["invalid_", "unauthorized", "unsupported_grant", "access_denied", "certificate"];
+
 pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
     // Left to librdkafka, OpenSSL would free its state at exit, under the threads that are still closing clients.
     openssl_sys::init();
@@ -75,15 +84,35 @@ pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
         }
         config.set(name, value.expose());
     }
-    Ok(config)
+    check_source_of_tokens(&config, settings.token_command.is_some()).map(|()| config)
+}
+
+/// Without a token, librdkafka would only time out.
+fn check_source_of_tokens(config: &ClientConfig, has_command: bool) -> Result<()> {
+    let is = |name, values: &[&str]| config.get(name).is_some_and(|set| values.contains(&&*set.to_lowercase()));
+    let wants_tokens = is("security.protocol", &["sasl_ssl", "sasl_plaintext"])
+        && (is("sasl.mechanism", &["oauthbearer"]) || is("sasl.mechanisms", &["oauthbearer"]));
+    let gets_its_own =
+        is("sasl.oauthbearer.method", &["oidc"]) || is("enable.sasl.oauthbearer.unsecure.jwt", &["true", "t", "1"]);
+    let problem = match (wants_tokens, has_command) {
+        (false, true) => {
+            "kafka.token_command needs security.protocol = \"sasl_ssl\" and sasl.mechanism = \"OAUTHBEARER\" \
+             in kafka.properties"
+        }
+        (true, _) if has_command == gets_its_own => {
+            "OAUTHBEARER needs either kafka.token_command, or sasl.oauthbearer.method = \"oidc\" in kafka.properties"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Setup(problem.into()))
 }
 
 pub fn create<T, C>(config: &ClientConfig, context: C) -> Result<Detached<T>>
 where
-    T: FromClientConfigAndContext<C> + Send,
+    T: FromClientConfigAndContext<C> + HasClient<C> + Send,
     C: ClientContext,
 {
-    let client = config.create_with_context(context).map_err(|error| {
+    let client: T = config.create_with_context(context).map_err(|error| {
         Error::Setup(match error {
             // The value may be a password.
             KafkaError::ClientConfig(_, problem, name, value) => {
@@ -92,23 +121,49 @@ where
             other => format!("kafka.properties: {other}"),
         })
     })?;
-    Ok(Detached(Some(client)))
+    #[allow(unsafe_code)]
+    // SAFETY: `Detached` drops the subscription first.
+    let subscription = unsafe { Subscription::new(client.inner_client().native_ptr()) };
+    Ok(Detached(Some((subscription, client))))
+}
+
+pub trait HasClient<C: ClientContext> {
+    fn inner_client(&self) -> &Client<C>;
+}
+
+impl<C: ConsumerContext> HasClient<C> for BaseConsumer<C> {
+    fn inner_client(&self) -> &Client<C> {
+        self.client()
+    }
+}
+
+impl<C: ProducerContext> HasClient<C> for ThreadedProducer<C> {
+    fn inner_client(&self) -> &Client<C> {
+        self.client()
+    }
+}
+
+impl<C: ClientContext> HasClient<C> for AdminClient<C> {
+    fn inner_client(&self) -> &Client<C> {
+        self.inner()
+    }
 }
 
 /// A client that is dropped on a thread of its own, as that can hang while the brokers are away.
-pub struct Detached<T: Send + 'static>(Option<T>);
+pub struct Detached<T: Send + 'static>(Option<(Subscription, T)>);
 
 impl<T: Send> Deref for Detached<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.0.as_ref().expect("it is taken only when dropped")
+        &self.0.as_ref().expect("it is taken only when dropped").1
     }
 }
 
 impl<T: Send> Drop for Detached<T> {
     fn drop(&mut self) {
-        if let Some(client) = self.0.take() {
+        if let Some((subscription, client)) = self.0.take() {
+            drop(subscription);
             std::thread::spawn(move || drop(client));
         }
     }
@@ -126,6 +181,7 @@ impl LastError {
     pub fn explain(&self, error: &KafkaError) -> Error {
         match (self.0.lock().unwrap().as_ref(), error.rdkafka_error_code()) {
             (_, Some(code)) if LASTING.contains(&code) => classify(code, code),
+            _ if let Some(failure) = token::failure() => failure,
             (Some((code, reason)), _) => classify(*code, reason),
             (None, Some(code)) => classify(code, code),
             (None, None) => Server::Kafka.outage(error),
@@ -136,6 +192,9 @@ impl LastError {
 pub fn classify(code: Code, cause: impl Display) -> Error {
     let cause = cause.to_string().replace(char::is_control, " ");
     match code {
+        _ if cause.starts_with(NO_TOKEN) && !TOKEN_REFUSALS.iter().any(|word| cause.contains(word)) => {
+            Error::Outage(Server::Kafka, cause)
+        }
         Code::Authentication
         | Code::SaslAuthenticationFailed
         | Code::TopicAuthorizationFailed

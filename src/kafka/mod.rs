@@ -6,6 +6,7 @@ mod describe;
 mod inspect;
 mod message;
 mod producer;
+mod token;
 mod topics;
 mod transactions;
 
@@ -41,9 +42,10 @@ struct Shared {
 }
 
 impl Kafka {
-    /// Checks the settings. It does not wait for a broker.
+    /// Checks the settings. It does not wait for a broker, but may for `kafka.token_command`.
     pub fn new(settings: &Settings) -> Result<Self> {
         let config = client::config(&settings.kafka)?;
+        settings.kafka.token_command.as_deref().map(token::keep_renewing).transpose()?;
         let inspector =
             |isolation| client::create(config.clone().set("isolation.level", isolation), LastError::default());
         Ok(Self(Arc::new(Shared {

@@ -37,6 +37,15 @@ impl Address {
         matches!(self.nodes[0].addr(), ConnectionAddr::TcpTls { .. })
     }
 
+    /// Without their ports, and only with TLS.
+    pub fn tls_names(&self) -> Vec<&str> {
+        let names = self.nodes.iter().filter_map(|node| match node.addr() {
+            ConnectionAddr::TcpTls { host, .. } => Some(host.as_str()),
+            _ => None,
+        });
+        names.collect()
+    }
+
     pub fn hosts(&self) -> String {
         self.nodes.iter().map(|node| node.addr().to_string()).collect::<Vec<_>>().join(",")
     }

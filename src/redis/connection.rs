@@ -17,7 +17,9 @@ use redis::{
 use super::{
     RunsLua,
     address::{Address, tcp_settings},
+    node_names::NodeNames,
     script::Script,
+    tls,
 };
 use crate::{
     error::{Error, Result, Server},
@@ -32,7 +34,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Connector {
     address: Address,
     settings: RedisSettings,
-    certificates: Option<TlsCertificates>,
     current: Mutex<Option<Connection>>,
 }
 
@@ -49,17 +50,15 @@ impl Connector {
              redis+sentinel://host:26379,host:26380/master, with special characters in the password percent-encoded"
                 .into(),
         ))?;
-        let root_cert = settings.ca_file.as_ref().map(std::fs::read).transpose();
-        let root_cert = root_cert.map_err(|error| Error::Setup(format!("cannot read redis.ca_file: {error}")))?;
-        if root_cert.is_some() && !address.uses_tls() {
-            return Err(Error::Setup("redis.ca_file is set, but redis.url does not start with rediss".into()));
+        if tls::certificates(settings).map_err(Error::Setup)?.is_some() && !address.uses_tls() {
+            let problem = "redis.ca_file or redis.cert_file is set, but redis.url does not start with rediss";
+            return Err(Error::Setup(problem.into()));
         }
-        let certificates = root_cert.map(|pem| TlsCertificates { client_tls: None, root_cert: Some(pem) });
-        Ok(Self { address, settings: settings.clone(), certificates, current: Mutex::default() })
+        Ok(Self { address, settings: settings.clone(), current: Mutex::default() })
     }
 
     pub async fn command(&self, key: &str, command: &Cmd) -> Result<Value> {
-        self.within_time(async { self.connection().await?.send(key, command).await }).await
+        self.within_time(async { self.connection(key).await?.send(key, command).await }).await
     }
 
     async fn within_time(&self, call: impl Future<Output = RedisResult<Value>>) -> Result<Value> {
@@ -76,7 +75,7 @@ impl Connector {
         let cause = format!("{} ({})", error.to_string().replace(['\r', '\n'], " "), self.address.hosts());
         let denied = matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig)
             || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
-            || cause.contains("invalid peer certificate");
+            || ["invalid peer certificate", "received fatal alert"].iter().any(|words| cause.contains(words));
         let unfit = |advice| Error::Unfit(Server::Redis, format!("{cause}; {advice}"));
         match error.code() {
             _ if denied => Error::Denied(Server::Redis, cause),
@@ -88,38 +87,34 @@ impl Connector {
         }
     }
 
-    async fn connection(&self) -> RedisResult<Connection> {
+    async fn connection(&self, key: &str) -> RedisResult<Connection> {
         if let Some(connection) = self.current.lock().unwrap().clone() {
             return Ok(connection);
         }
+        // Read each time, as certificates are renewed under a running worker.
+        let unreadable = |cause| RedisError::from((ErrorKind::InvalidClientConfig, "TLS", cause));
+        let certificates = tls::certificates(&self.settings).map_err(unreadable)?;
         let connection = match &self.address.sentinel_master {
-            Some(master) => Connection::Single(self.connect_through_sentinel(master).await?),
-            None => self.connect_directly().await?,
+            Some(master) => Connection::Single(self.connect_through_sentinel(master, &certificates).await?),
+            None => self.connect_directly(key, &certificates).await?,
         };
         Ok(self.current.lock().unwrap().insert(connection).clone())
     }
 
-    async fn connect_directly(&self) -> RedisResult<Connection> {
-        let greetings = self.address.nodes.iter().map(|node| Box::pin(self.greet(node.clone())));
+    async fn connect_directly(&self, key: &str, certificates: &Option<TlsCertificates>) -> RedisResult<Connection> {
+        let greetings = self.address.nodes.iter().map(|node| Box::pin(greet(node.clone(), certificates)));
         match futures_util::future::select_ok(greetings).await?.0 {
-            (_, true) => Ok(Connection::Cluster(self.connect_to_cluster().await?)),
+            (seed, true) => Ok(Connection::Cluster(self.connect_to_cluster(seed, key, certificates).await?)),
             (connection, false) => Ok(Connection::Single(connection)),
         }
     }
 
-    /// Connects to a node, and asks whether it is part of a Cluster.
-    async fn greet(&self, node: ConnectionInfo) -> RedisResult<(MultiplexedConnection, bool)> {
-        let client = match &self.certificates {
-            Some(certificates) => Client::build_with_tls(node, certificates.clone())?,
-            None => Client::open(node)?,
-        };
-        let mut connection = client.get_multiplexed_async_connection_with_config(&timeouts()).await?;
-        // Unlike INFO, HELLO is open to every ACL user.
-        let hello: std::collections::HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut connection).await?;
-        Ok((connection, hello.get("mode") == Some(&Value::BulkString(b"cluster".into()))))
-    }
-
-    async fn connect_to_cluster(&self) -> RedisResult<ClusterConnection> {
+    async fn connect_to_cluster(
+        &self,
+        mut seed: MultiplexedConnection,
+        key: &str,
+        certificates: &Option<TlsCertificates>,
+    ) -> RedisResult<ClusterConnection> {
         let mut builder = ClusterClientBuilder::new(self.address.nodes.clone())
             .connection_timeout(CONNECT_TIMEOUT)
             .response_timeout(CALL_TIMEOUT)
@@ -127,13 +122,25 @@ impl Connector {
             .max_retry_wait(200)
             .tcp_settings(tcp_settings())
             .retries(4);
-        if let Some(certificates) = &self.certificates {
+        if let Some(certificates) = certificates {
             builder = builder.certs(certificates.clone());
+        }
+        if self.address.uses_tls() {
+            let slots: Vec<Vec<Value>> = redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut seed).await?;
+            let try_name = |alias, names| {
+                let node = self.address.nodes[0].clone().set_addr(alias);
+                async move { connect(node, certificates, timeouts().set_dns_resolver(names)).await.map(drop) }
+            };
+            builder = NodeNames::find(&slots, key, &self.address.tls_names(), try_name).await?.teach(builder);
         }
         builder.build()?.get_async_connection().await
     }
 
-    async fn connect_through_sentinel(&self, master: &str) -> RedisResult<MultiplexedConnection> {
+    async fn connect_through_sentinel(
+        &self,
+        master: &str,
+        certificates: &Option<TlsCertificates>,
+    ) -> RedisResult<MultiplexedConnection> {
         let login = self.address.nodes[0].redis_settings();
         let sentinels = self.shuffled_nodes().into_iter().map(|node| node.addr().clone());
         let mut builder = SentinelClientBuilder::new(sentinels, master, SentinelServerType::Master)?
@@ -146,7 +153,7 @@ impl Connector {
             builder = builder.set_client_to_redis_password(password);
         }
         if let Some(username) = &self.settings.sentinel_username {
-            builder = builder.set_client_to_sentinel_username(username);
+            builder = builder.set_client_to_sentinel_username(username.expose());
         }
         if let Some(password) = &self.settings.sentinel_password {
             builder = builder.set_client_to_sentinel_password(password.expose());
@@ -155,7 +162,7 @@ impl Connector {
             builder =
                 builder.set_client_to_redis_tls_mode(TlsMode::Secure).set_client_to_sentinel_tls_mode(TlsMode::Secure);
         }
-        if let Some(certificates) = &self.certificates {
+        if let Some(certificates) = certificates {
             builder = builder
                 .set_client_to_redis_certificates(certificates.clone())
                 .set_client_to_sentinel_certificates(certificates.clone());
@@ -177,7 +184,7 @@ impl RunsLua for Connector {
         let mut call = redis::cmd("EVALSHA");
         call.arg(&script.sha).arg(1).arg(key).arg(arguments);
         self.within_time(async {
-            let mut connection = self.connection().await?;
+            let mut connection = self.connection(key).await?;
             let unknown = |reply: &RedisResult<Value>| {
                 reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::Server(ServerErrorKind::NoScript))
             };
@@ -199,6 +206,29 @@ impl RunsLua for Connector {
     async fn unlink(&self, key: &str) -> Result<()> {
         self.command(key, redis::cmd("UNLINK").arg(key)).await.map(drop)
     }
+}
+
+async fn connect(
+    node: ConnectionInfo,
+    certificates: &Option<TlsCertificates>,
+    config: AsyncConnectionConfig,
+) -> RedisResult<MultiplexedConnection> {
+    let client = match certificates {
+        Some(certificates) => Client::build_with_tls(node, certificates.clone())?,
+        None => Client::open(node)?,
+    };
+    client.get_multiplexed_async_connection_with_config(&config).await
+}
+
+/// Connects to a node, and asks whether it is part of a Cluster.
+async fn greet(
+    node: ConnectionInfo,
+    certificates: &Option<TlsCertificates>,
+) -> RedisResult<(MultiplexedConnection, bool)> {
+    let mut connection = connect(node, certificates, timeouts()).await?;
+    // Unlike INFO, HELLO is open to every ACL user.
+    let hello: std::collections::HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut connection).await?;
+    Ok((connection, hello.get("mode") == Some(&Value::BulkString(b"cluster".into()))))
 }
 
 fn timeouts() -> AsyncConnectionConfig {

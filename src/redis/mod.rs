@@ -4,7 +4,9 @@ mod address;
 mod codec;
 mod connection;
 mod inspect;
+mod node_names;
 mod script;
+mod tls;
 
 use std::time::Duration;
 

@@ -29,7 +29,11 @@ pub fn merge<T: DeserializeOwned>(
     }
     serde_path_to_error::deserialize(Value::Table(table)).map_err(|error| {
         let message = error.inner().message().replace("unknown field", "unknown key");
-        format!("setting {}: {message}", error.path())
+        let path = error.path().to_string();
+        // Other programs take a secret's file that way.
+        let is_guess = message.starts_with("unknown key") && path.ends_with("_file");
+        let hint = if is_guess { "; to read a secret from a file, write {file:PATH} in its value" } else { "" };
+        format!("setting {path}: {message}{hint}")
     })
 }
 

@@ -2,12 +2,14 @@
 
 pub mod input;
 mod layers;
+mod secret;
 mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::Path, path::PathBuf, time::Duration};
 
+pub use secret::Secret;
 use serde::{Deserialize, Deserializer, de::Error as _};
-pub use values::{Secret, parse_duration};
+pub use values::parse_duration;
 
 use crate::{
     domain::EventType,
@@ -39,6 +41,7 @@ pub struct Settings {
 pub struct KafkaSettings {
     pub brokers: String,
     pub group: String,
+    pub token_command: Option<String>,
     #[serde(deserialize_with = "values::properties")]
     pub properties: BTreeMap<String, Secret>,
 }
@@ -65,7 +68,9 @@ pub struct RedisSettings {
     #[serde(deserialize_with = "values::duration")]
     pub idle_expiry: Duration,
     pub ca_file: Option<PathBuf>,
-    pub sentinel_username: Option<String>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub sentinel_username: Option<Secret>,
     pub sentinel_password: Option<Secret>,
 }
 

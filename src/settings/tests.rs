@@ -26,6 +26,29 @@ fn variables_override_the_file_and_take_the_type_of_their_setting() {
 }
 
 #[test]
+fn a_secret_is_read_from_its_file_without_the_line_end_and_is_escaped_in_a_login() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let reference = format!("{{file:{}}}", file.path().display());
+    for (content, written, want) in [
+        (" p@ss/ \n", "FILE", " p@ss/ "),
+        ("\u{feff}pass\r\n", "FILE", "pass"),
+        ("-----BEGIN\nkey\n-----END\n", "FILE", "-----BEGIN\nkey\n-----END"),
+        ("{file:/none}", "FILE", "{file:/none}"),
+        ("mysql://shop:p%40ss@db/shop\n", "FILE", "mysql://shop:p%40ss@db/shop"),
+        ("p@s%/\n", "mysql://FILE:FILE@db/shop", "mysql://p%40s%25%2F:p%40s%25%2F@db/shop"),
+        ("db:3306\n", "mysql://shop:pass@FILE/shop", "mysql://shop:pass@db:3306/shop"),
+    ] {
+        std::fs::write(&file, content).unwrap();
+        let written = written.replace("FILE", &reference);
+        let variables = ["STOCKD_MYSQL__URL", "STOCKD_KAFKA__PROPERTIES__SASL_PASSWORD"].map(|name| (name, &*written));
+        // A file that is overridden need not exist.
+        let Settings { mysql, kafka, .. } =
+            parse("kafka.properties.sasl.password = '{file:/none}'", &variables).unwrap();
+        assert_eq!([mysql.url.expose(), kafka.properties["sasl.password"].expose()], [want; 2]);
+    }
+}
+
+#[test]
 fn a_wrong_setting_is_named_in_one_line_without_its_password() {
     for (file, want) in [
         ("[holds]\ndurration = '1s'", "unknown key `durration`"),
@@ -43,6 +66,11 @@ fn a_wrong_setting_is_named_in_one_line_without_its_password() {
         ("[topics]\nmixed = ['order-paid']", "given twice"),
         ("[topics]\nlevels = 'stock-results'", "given twice"),
         ("pool = 'a{b}'", "pool must be"),
+        ("[mysql]\nurl = 'mysql://9876543:{file:/none}@host'", "mysql.url: cannot read /none: No such file"),
+        ("[kafka.properties]\nsasl.password = '{file:/}'", "kafka.properties: sasl.password: cannot read /: "),
+        ("[http]\ntoken = '{file:/dev/null}'", "http.token: /dev/null is empty"),
+        ("[http]\ntoken = '{file:9876543'", "lacks its closing }"),
+        ("[http]\ntoken_file = '/run/token'", "write {file:PATH} in its value"),
     ] {
         let message = parse(file, &[]).unwrap_err().to_string();
         assert!(message.contains(want), "{message}");

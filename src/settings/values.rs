@@ -1,33 +1,12 @@
 //! The kinds of value that settings have.
 
-use std::{collections::BTreeMap, fmt, net::SocketAddr, net::ToSocketAddrs, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, net::ToSocketAddrs, time::Duration};
 
 use jiff::{Span, SpanRelativeTo};
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::{Table, Value};
 
-/// Text that is or may contain a password. It has no `Display`, and its `Debug` hides it.
-#[derive(Clone)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<hidden>")
-    }
-}
-
-impl<'de> Deserialize<'de> for Secret {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Serde's own message would quote the value.
-        String::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom("must be text in quotes"))
-    }
-}
+use super::Secret;
 
 /// Reads `500ms`, `15m`, `1h 30m` or `30d`.
 pub fn parse_duration(text: &str) -> Option<Duration> {
@@ -66,18 +45,22 @@ pub fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<tracing::Leve
 
 /// Properties by their dotted names, whether or not the file put quotes around names and values.
 pub fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Secret>, D::Error> {
-    fn flatten(prefix: &str, table: Table, flat: &mut BTreeMap<String, Secret>) {
+    fn flatten(prefix: &str, table: Table, flat: &mut BTreeMap<String, String>) {
         // Keys come sorted, so a variable's "sasl.password" follows, and replaces, a file's table "sasl".
         for (key, value) in table {
             let name = format!("{prefix}{key}");
             match value {
                 Value::Table(table) => flatten(&format!("{name}."), table, flat),
-                Value::String(text) => drop(flat.insert(name, Secret(text))),
-                other => drop(flat.insert(name, Secret(other.to_string()))),
+                Value::String(text) => drop(flat.insert(name, text)),
+                other => drop(flat.insert(name, other.to_string())),
             }
         }
     }
     let mut flat = BTreeMap::new();
     flatten("", Table::deserialize(deserializer)?, &mut flat);
-    Ok(flat)
+    let read = |(name, written): (String, String)| match Secret::new(&written) {
+        Ok(secret) => Ok((name, secret)),
+        Err(problem) => Err(D::Error::custom(format!("{name}: {problem}"))),
+    };
+    flat.into_iter().map(read).collect()
 }

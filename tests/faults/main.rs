@@ -10,6 +10,7 @@ mod servers;
 mod chaos;
 mod failover;
 mod fallback;
+mod oauth;
 mod outages;
 mod recover;
 mod registry;

@@ -1,4 +1,4 @@
-//! A throwaway certificate authority, and a certificate from it for 127.0.0.1.
+//! A throwaway certificate authority, and a certificate from it that serves a server or a client.
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
@@ -14,13 +14,17 @@ pub struct Certificates {
 
 impl Certificates {
     pub fn generate() -> Self {
+        Self::naming("127.0.0.1")
+    }
+
+    pub fn naming(host: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "stockd test authority");
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
 
         let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let params = CertificateParams::new([host.to_owned()]).unwrap();
         let certificate = params.signed_by(&key, &authority).unwrap();
 
         let dir = TempDir::new().unwrap();

@@ -34,6 +34,14 @@ impl Kafka {
         Self::with("SASL_SSL", &settings)
     }
 
+    /// The listener behind the proxy demands OAUTHBEARER, and ends a connection whose token has expired.
+    pub fn with_oauth() -> Self {
+        let settings = "sasl.enabled.mechanisms=OAUTHBEARER\nconnections.max.reauth.ms=3600000\n\
+             listener.name.proxied.oauthbearer.sasl.jaas.config=\
+             org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;";
+        Self::with("SASL_PLAINTEXT", settings)
+    }
+
     /// Behind the proxy, `USER` logs in with SASL/PLAIN and may do only what `allow` grants.
     #[allow(dead_code, reason = "tests/observe uses it")]
     pub fn with_acls() -> Self {

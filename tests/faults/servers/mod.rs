@@ -7,16 +7,20 @@ mod process;
 mod proxy;
 mod redis;
 mod redis_groups;
+mod tokens;
 
 use std::sync::{Condvar, Mutex};
 
 pub use certificates::Certificates;
 pub use kafka::Kafka;
 pub use mysql::{Backup, Mysql};
-pub use process::tools;
+#[allow(unused_imports, reason = "tests/observe uses it")]
+pub use process::Process;
+pub use process::{free_port, tools};
 pub use proxy::{Link, Proxy};
 pub use redis::Redis;
 pub use redis_groups::{Cluster, Sentinels};
+pub use tokens::TokenServer;
 
 static FREE_TURNS: Mutex<u8> = Mutex::new(2);
 static TURN_ENDED: Condvar = Condvar::new();

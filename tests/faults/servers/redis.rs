@@ -32,15 +32,13 @@ impl Redis {
         Self::launch("valkey/bin/valkey-server", &[], &Self::data_settings(""))
     }
 
-    pub(super) fn sentinel(settings: &str) -> Self {
+    pub fn sentinel(settings: &str) -> Self {
         Self::launch("servers/bin/redis-server", &["--sentinel"], settings)
     }
 
-    /// Also listens with TLS, on the port that is returned.
-    pub fn with_tls(certificates: &Certificates, settings: &str) -> (Self, u16) {
-        let (Certificates { certificate, key, .. }, port) = (certificates, free_port());
-        let tls = format!("tls-port {port}\ntls-cert-file {certificate}\ntls-key-file {key}\ntls-auth-clients no");
-        (Self::with(&format!("{tls}\n{settings}")), port)
+    /// The settings to also listen with TLS on `port`, where a client needs a certificate.
+    pub fn tls(Certificates { authority, certificate, key, .. }: &Certificates, port: u16) -> String {
+        format!("tls-port {port}\ntls-ca-cert-file {authority}\ntls-cert-file {certificate}\ntls-key-file {key}\n")
     }
 
     fn data_settings(more: &str) -> String {

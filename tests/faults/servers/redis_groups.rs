@@ -57,10 +57,18 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Self {
+        Self::with(|_| String::new())
+    }
+
+    /// `settings` gives lines of a redis.conf for each node, the masters first.
+    pub fn with(settings: impl Fn(usize) -> String) -> Self {
         let buses: [u16; 6] = std::array::from_fn(|_| free_port());
-        let node = |bus| Redis::with(&format!("cluster-enabled yes\ncluster-port {bus}\ncluster-node-timeout 2000"));
-        let masters: [Redis; 3] = std::array::from_fn(|index| node(buses[index]));
-        let replicas: [Redis; 3] = std::array::from_fn(|index| node(buses[3 + index]));
+        let node = |index: usize| {
+            let (bus, more) = (buses[index], settings(index));
+            Redis::with(&format!("cluster-enabled yes\ncluster-port {bus}\ncluster-node-timeout 2000\n{more}"))
+        };
+        let masters: [Redis; 3] = std::array::from_fn(node);
+        let replicas: [Redis; 3] = std::array::from_fn(|index| node(3 + index));
         for (epoch, (master, slots)) in (1..).zip(masters.iter().zip(["0 5460", "5461 10922", "10923 16383"])) {
             master.run(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}"));
             master.run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
