@@ -111,6 +111,7 @@ tests:
       - { series: 'stockd_ready{pool="eu", instance="a"}', values: 1x30 }
       - { series: 'stockd_server_up{pool="eu", instance="a", server="redis"}', values: 0x30 }
       - { series: 'stockd_mode{pool="eu", instance="a", mode="mysql"}', values: 1x30 }
+      - { series: 'stockd_mode_pinned{pool="eu", instance="a"}', values: 0x30 }
     promql_expr_test:
       - expr: *firing
         eval_time: 5m
@@ -121,6 +122,17 @@ tests:
         exp_samples:
           - { labels: '{alertname="StockdServerDown", pool="eu"}', value: 1 }
           - { labels: '{alertname="StockdDecidingInMysql", pool="eu"}', value: 1 }
+
+  - name: a pool that is pinned to MySQL is quiet
+    interval: 1m
+    input_series:
+      - { series: 'stockd_ready{pool="eu", instance="a"}', values: 1x30 }
+      - { series: 'stockd_mode{pool="eu", instance="a", mode="mysql"}', values: 1x30 }
+      - { series: 'stockd_mode_pinned{pool="eu", instance="a"}', values: 1x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
 
   - name: one ready worker is enough
     interval: 1m

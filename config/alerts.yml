@@ -41,11 +41,11 @@ groups:
           summary: "A worker of pool {{ $labels.pool }} cannot use {{ $labels.server }}. Run stockd doctor."
 
       - alert: StockdDecidingInMysql
-        expr: max by (pool) (stockd_mode{mode="mysql"}) == 1
+        expr: max by (pool) (stockd_mode{mode="mysql"}) == 1 unless max by (pool) (stockd_mode_pinned) == 1
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "Pool {{ $labels.pool }} decides in MySQL, which is slower. Run stockd mode."
+          summary: "Pool {{ $labels.pool }} has fallen back to MySQL, which is slower. Run stockd status."
 
       - alert: StockdRedisStateChurning
         expr: max by (pool) (delta(stockd_epoch[10m])) > 10

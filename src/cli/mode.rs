@@ -9,7 +9,7 @@ use crate::{ops::Pool, ports::Mode, settings::Settings};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stockd mode
-  stockd mode mysql    # before maintenance on Redis
+  stockd mode mysql    # before maintenance on Redis, or to run with none
   stockd mode auto     # afterwards")]
 pub struct Args {
     /// Without it, only show the mode

@@ -153,6 +153,13 @@ pub struct PoolState {
     pub is_intact: bool,
 }
 
+impl Mode {
+    /// Whether a pool in this mode decides in Redis, or may return to it.
+    pub fn uses_redis(self, is_pinned: bool) -> bool {
+        self == Self::Redis || !is_pinned
+    }
+}
+
 /// Why the pool waits for `recover`.
 #[derive(Clone, Debug)]
 pub struct Stop {

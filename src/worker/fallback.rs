@@ -35,7 +35,7 @@ impl Watch<'_> {
         let Worker { engine, health, .. } = self.worker;
         let state = engine.state().await?;
         health.answered(Server::Mysql);
-        if state.pinned && state.mode == Mode::Mysql {
+        if !state.mode.uses_redis(state.pinned) {
             health.answered(Server::Redis);
             self.healthy_since = None;
             return Ok(());

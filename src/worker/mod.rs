@@ -68,8 +68,10 @@ impl Worker {
             let Ports { store, decider, input, output, host } = connect().await?;
             let log = Log::new(input, host.clone(), &settings.topics);
             let mut engine = Engine::open(store, decider, host, settings).await?;
-            engine.state().await?;
-            if let Err(denied @ Error::Denied(..)) = engine.decider.peek().await {
+            let state = engine.state().await?;
+            if state.mode.uses_redis(state.pinned)
+                && let Err(denied @ Error::Denied(..)) = engine.decider.peek().await
+            {
                 return Err(denied);
             }
             // Dead letters and levels can wait for their topics.

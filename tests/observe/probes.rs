@@ -43,10 +43,7 @@ fn redis_is_needed_only_while_it_decides() {
     pool.ok(&["mode", "mysql"]);
     site.wait_for_readiness("ready");
     let status = pool.ok(&["status", "--json"]).json();
-    assert_eq!(
-        (&status["health"], &status["mode"], &status["pinned"]),
-        (&"attention".into(), &"mysql".into(), &true.into())
-    );
+    assert_eq!((&status["health"], &status["mode"], &status["pinned"]), (&"ok".into(), &"mysql".into(), &true.into()));
 }
 
 #[test]

@@ -55,15 +55,21 @@ pub async fn examine(settings: &Settings) -> Result<Vec<Check>> {
     let (mysql, decoder) = (MysqlProbe::new(&settings.mysql)?, Decoder::new(settings)?);
     let [mut of_kafka, mut of_redis, mut of_mysql, mut of_registry] =
         [Server::Kafka, Server::Redis, Server::Mysql, Server::Registry].map(Report::new);
-    let (kafka_end, redis_end, mysql_end, registry_end) = tokio::join!(
+    let mysql_and_redis = async {
+        let pool = mysql::examine(&mut of_mysql, &mysql, settings).await;
+        let uses_redis = pool.iter().flatten().all(|pool| pool.mode.uses_redis(pool.pinned));
+        let redis_end = redis::examine(&mut of_redis, uses_redis.then_some(&redis)).await;
+        if pool.is_ok() {
+            let redis = (uses_redis && redis_end.is_ok()).then_some(&redis);
+            clocks::examine(&mut of_mysql, &mysql, redis, settings.holds.grace).await;
+        }
+        (pool.map(drop), redis_end)
+    };
+    let (kafka_end, (mysql_end, redis_end), registry_end) = tokio::join!(
         kafka::examine(&mut of_kafka, &kafka, settings),
-        redis::examine(&mut of_redis, &redis),
-        mysql::examine(&mut of_mysql, &mysql, settings),
+        mysql_and_redis,
         registry::examine(&mut of_registry, decoder.registry(), settings.input.format),
     );
-    if mysql_end.is_ok() {
-        clocks::examine(&mut of_mysql, &mysql, redis_end.is_ok().then_some(&redis), settings.holds.grace).await;
-    }
     let reports = [(of_kafka, kafka_end), (of_redis, redis_end), (of_mysql, mysql_end), (of_registry, registry_end)];
     Ok(reports.into_iter().flat_map(|(report, end)| report.finish(end)).collect())
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use super::{Report, mebibytes, version_numbers};
 use crate::{
     error::{Error, Result},
-    mysql::{Clash, Mysql, MysqlProbe, Variables},
+    mysql::{Clash, Mysql, MysqlProbe, Overview, Variables},
     settings::Settings,
 };
 
@@ -15,14 +15,15 @@ const UPGRADE: &str = "use MySQL 8.4 or later";
 /// MySQL's default. Much of a commit may go in one packet, and text that needs escaping doubles in it.
 const PACKET_BYTES: u64 = 64 << 20;
 
-pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<()> {
+/// Gives the pool, if it could be read.
+pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &Settings) -> Result<Option<Overview>> {
     let variables = match probe.variables().await {
         // MySQL 5.7 and MariaDB refuse the session's settings, before they can be asked for their version.
         Err(Error::Unexpected(cause))
             if cause.contains("Unknown collation") || cause.contains("Unknown system variable") =>
         {
             report.error("version", cause, UPGRADE);
-            return Ok(());
+            return Ok(None);
         }
         variables => variables?,
     };
@@ -40,7 +41,7 @@ pub(super) async fn examine(report: &mut Report, probe: &MysqlProbe, settings: &
     let (user, host) = variables.account.rsplit_once('@').unwrap_or((&variables.account, "%"));
     let grant = format!("GRANT {rights} ON `{}`.* TO '{user}'@'{host}'", probe.database);
     report.error("privileges", format!("{rights} refused on {tables}"), grant);
-    Ok(())
+    Ok(None)
 }
 
 pub(super) fn judge(report: &mut Report, variables: &Variables) {
@@ -92,19 +93,25 @@ fn set(variable: &str, value: impl Display) -> String {
     format!("SET GLOBAL {variable} = {value}; -- and the same in my.cnf")
 }
 
-async fn pool(report: &mut Report, settings: &Settings) -> Result<()> {
+async fn pool(report: &mut Report, settings: &Settings) -> Result<Option<Overview>> {
     let read = async {
         let mysql = Mysql::open(settings).await?;
         Ok((mysql.reports().overview().await?, mysql.reports().clashes(settings).await?))
     };
     match read.await {
         Ok((overview, clashes)) => {
-            overview.stop.inspect(|reason| report.error("pool", format!("stopped: {reason}"), "run `stockd recover`"));
+            overview
+                .stop
+                .iter()
+                .for_each(|reason| report.error("pool", format!("stopped: {reason}"), "run `stockd recover`"));
             clashes.iter().for_each(|clash| report.error("pool", clash.to_string(), Clash::FIX));
             report.otherwise_ok("pool", format!("{} has {} entries", settings.pool, overview.entries));
+            Ok(Some(overview))
         }
-        Err(Error::Uninitialised(_, cause)) => report.warning("pool", cause, "run `stockd init`"),
-        Err(error) => return Err(error),
+        Err(Error::Uninitialised(_, cause)) => {
+            report.warning("pool", cause, "run `stockd init`");
+            Ok(None)
+        }
+        Err(error) => Err(error),
     }
-    Ok(())
 }

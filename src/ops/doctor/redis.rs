@@ -10,7 +10,11 @@ use crate::{
 const OLDEST_VERSION: [u32; 1] = [7];
 const NEARLY_FULL_PERCENT: u64 = 90;
 
-pub(super) async fn examine(report: &mut Report, redis: &Redis) -> Result<()> {
+pub(super) async fn examine(report: &mut Report, redis: Option<&Redis>) -> Result<()> {
+    let Some(redis) = redis else {
+        report.otherwise_ok("connection", "not used, as the pool is pinned to MySQL");
+        return Ok(());
+    };
     let greeting = redis.greeting().await?;
     report.otherwise_ok("connection", "logged in");
     if !judge_greeting(report, &greeting) {

@@ -49,9 +49,11 @@ impl Status {
         problems.extend(lag.as_deref().and_then(|lag| problems::of_lag(lag, catching_up == Some(true))));
         problems.extend(backlog.iter().flat_map(|backlog| problems::of_backlog(backlog, &settings.topics)));
         problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
-        let servers = Server::VARIANTS
-            .iter()
-            .filter(|server| **server != Server::Registry || settings.input.format != Format::Json);
+        let servers = Server::VARIANTS.iter().filter(|server| match server {
+            Server::Kafka | Server::Mysql => true,
+            Server::Redis => pulse.uses_redis,
+            Server::Registry => settings.input.format != Format::Json,
+        });
         Self {
             pool: settings.pool.clone(),
             health: problems.first().map_or(Health::Ok, |worst| worst.severity),

@@ -1,6 +1,9 @@
-//! Asks the servers at once, so that one that is away hides nothing about the others.
+//! Asks each server apart, so that one that is away hides nothing about the others.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use tokio::sync::OnceCell;
 
@@ -24,6 +27,8 @@ pub struct Observer {
     pub settings: Settings,
     log: Log,
     redis: Redis,
+    /// As MySQL last said.
+    uses_redis: AtomicBool,
     mysql: OnceCell<Mysql>,
     locks: LockProbe,
     registry: Option<Registry>,
@@ -36,6 +41,8 @@ pub struct Pulse {
     pub failures: Vec<(Server, String)>,
     pub overview: Option<Overview>,
     pub lag: Option<Lag>,
+    /// False for a pool that is pinned to MySQL, whose Redis is not asked.
+    pub uses_redis: bool,
     pub redis: Option<Usage>,
     /// What the workers say keeps failing.
     pub troubles: Vec<Trouble>,
@@ -80,7 +87,15 @@ impl Observer {
         let redis = Redis::new(settings, Hash(0))?;
         let (log, locks) = (Kafka::new(settings)?.log(), LockProbe::new(&settings.mysql)?);
         let registry = Registry::new(&settings.input)?;
-        Ok(Self { settings: settings.clone(), log, redis, mysql: OnceCell::new(), locks, registry })
+        Ok(Self {
+            settings: settings.clone(),
+            log,
+            redis,
+            uses_redis: true.into(),
+            mysql: OnceCell::new(),
+            locks,
+            registry,
+        })
     }
 
     pub async fn reports(&self) -> Result<Reports<'_>> {
@@ -101,14 +116,14 @@ impl Observer {
     }
 
     pub async fn pulse(&self) -> Pulse {
-        let (kafka, redis, mysql, registry, table) = tokio::join!(
+        let (kafka, (mysql, redis), registry, table) = tokio::join!(
             in_time(Server::Kafka, self.ask_kafka()),
-            self.ask_redis(),
-            in_time(Server::Mysql, self.ask_mysql()),
+            async { (in_time(Server::Mysql, self.ask_mysql()).await, self.ask_redis().await) },
             self.ask_registry(),
             tokio::time::timeout(ANSWER_TIMEOUT, self.locks.locked_table())
         );
-        let (mut pulse, table) = (Pulse::default(), table.ok().flatten());
+        let mut pulse = Pulse { uses_redis: self.uses_redis.load(Relaxed), ..Pulse::default() };
+        let table = table.ok().flatten();
         let mut troubles = mysql.iter().flat_map(|(.., troubles)| troubles);
         if table.is_some() || troubles.any(|trouble| trouble.kind == TroubleKind::Lock) {
             let holders = tokio::time::timeout(ANSWER_TIMEOUT, self.locks.holders(table)).await.unwrap_or_default();
@@ -134,6 +149,9 @@ impl Observer {
 
     /// A user who may decide need not be allowed `INFO`.
     async fn ask_redis(&self) -> Result<Option<Usage>> {
+        if !self.uses_redis.load(Relaxed) {
+            return Ok(None);
+        }
         self.redis.peek().await?;
         Ok(self.redis.usage().await.ok())
     }
@@ -146,6 +164,7 @@ impl Observer {
     async fn ask_mysql(&self) -> Result<(Overview, Handled, Vec<Trouble>)> {
         let mysql = self.mysql().await?;
         let (overview, next) = (mysql.reports().overview().await?, mysql.checkpoints().await?.next);
+        self.uses_redis.store(overview.mode.uses_redis(overview.pinned), Relaxed);
         let handled = Handled { next, unread_for: mysql.unread_for().await? };
         Ok((overview, handled, mysql.reports().troubles().await?))
     }

@@ -51,10 +51,9 @@ pub(super) fn of_pulse(pulse: &Pulse) -> Vec<Problem> {
     } else if !overview.worker_running && pulse.lock.is_none() {
         found.push(attention("worker_running", "No worker is running. Start one with `stockd run`.".into()));
     }
-    if overview.mode == Mode::Mysql {
-        let until =
-            if overview.pinned { "while `stockd mode` pins it" } else { "until Redis has been back for a while" };
-        found.push(attention("mode", format!("Deciding in MySQL, which is slower, {until}.")));
+    if overview.mode == Mode::Mysql && !overview.pinned {
+        let message = "Deciding in MySQL, which is slower, until Redis has been back for a while.";
+        found.push(attention("mode", message.into()));
     }
     if let Some(until) = overview.expiry.paused_until {
         let message =
