@@ -1,4 +1,5 @@
 FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends libcurl4-openssl-dev
 WORKDIR /stockd
 COPY Cargo.toml Cargo.lock build.rs ./
 COPY src src
@@ -11,7 +12,7 @@ RUN cargo build --release --locked --bin stockd
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates libssl3 zlib1g \
+    && apt-get install --yes --no-install-recommends ca-certificates libcurl4 libssl3 zlib1g \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /stockd/target/release/stockd /usr/local/bin/stockd
 USER 65532:65532

@@ -7,13 +7,13 @@ for program in cc c++ make pkg-config; do
     command -v "$program" >/dev/null || missing+=("$program")
 done
 if command -v pkg-config >/dev/null; then
-    for library in openssl zlib; do
+    for library in openssl libcurl zlib; do
         pkg-config --exists "$library" || missing+=("the headers of $library")
     done
 fi
 if ((${#missing[@]} > 0)); then
     printf 'the build needs %s\n' "${missing[@]}" >&2
-    echo "On Debian or Ubuntu: apt-get install build-essential pkg-config libssl-dev zlib1g-dev" >&2
+    echo "On Debian or Ubuntu: apt-get install build-essential pkg-config libssl-dev libcurl4-openssl-dev zlib1g-dev" >&2
     exit 1
 fi
 

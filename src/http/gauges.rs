@@ -15,7 +15,7 @@ use prometheus_client::{
 };
 
 use super::{Monitor, probes};
-use crate::{error::Server, ops::status::Status, ports::Mode};
+use crate::{error::Server, mysql::FORMAT, ops::status::Status, ports::Mode};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -23,6 +23,7 @@ pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     let status = monitor.status().await;
     let mut gauges =
         Gauges(Registry::with_prefix_and_labels("stockd", [("pool".into(), status.pool.clone().into())].into_iter()));
+    gauges.add_build();
     gauges.one("ready", "Whether this worker can decide", probes::obstacle(&monitor).is_none().into());
     gauges.add_pool(&status);
     if let Some(worker) = monitor.worker.get() {
@@ -36,6 +37,13 @@ pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 struct Gauges(Registry);
 
 impl Gauges {
+    fn add_build(&mut self) {
+        let labels = [("version", env!("CARGO_PKG_VERSION").into()), ("format", FORMAT.to_string())];
+        let labelled =
+            self.0.sub_registry_with_labels(labels.map(|(name, text)| (name.into(), text.into())).into_iter());
+        labelled.register("build_info", "This worker's version, and the format that it runs on", ConstGauge::new(1));
+    }
+
     fn add_pool(&mut self, status: &Status) {
         let label = |server: Server| server.to_string().to_lowercase().replace(' ', "_");
         let servers = status.servers.iter().map(|server| (label(server.name), server.up.into()));

@@ -11,9 +11,12 @@ mod site;
 
 mod checkout;
 mod checkout_strain;
+mod dashboard;
 mod doctor;
 mod http;
+mod manifest;
 mod metrics;
+mod mysql_only;
 mod openapi;
 mod page;
 mod privileges;

@@ -28,6 +28,8 @@ fn metrics_count_a_sale_and_cover_the_alerts_and_the_manual() {
     pool.send_in_order(events.iter().map(ToString::to_string).chain(["not JSON".into()]));
 
     let lag = format!("stockd_lag_events{{topic=\"{}\"}}", pool.topics.mixed);
+    let format = &pool.database.rows("SELECT MAX(version) DIV 1000 AS format FROM stockd_migrations")[0]["format"];
+    let build = format!(r#"stockd_build_info{{version="{}",format="{format}"}}"#, env!("CARGO_PKG_VERSION"));
     for (series, want) in [
         ("stockd_ledger_entries", 4),
         (r#"stockd_events_total{outcome="repeat"}"#, 1),
@@ -48,6 +50,7 @@ fn metrics_count_a_sale_and_cover_the_alerts_and_the_manual() {
         ("stockd_catching_up", 0),
         ("stockd_expiry_paused_until_seconds", 0),
         (&lag, 0),
+        (&build, 1),
     ] {
         wait_until(&format!("{series} to be {want}"), || scrape(&site, &pool).get(series) == Some(&want.into()));
     }
