@@ -75,10 +75,13 @@ impl Connector {
         let cause = format!("{} ({})", error.to_string().replace(['\r', '\n'], " "), self.address.hosts());
         let denied = matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig)
             || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
-            || ["invalid peer certificate", "received fatal alert"].iter().any(|words| cause.contains(words));
+            || cause.contains("invalid peer certificate");
         let unfit = |advice| Error::Unfit(Server::Redis, format!("{cause}; {advice}"));
         match error.code() {
             _ if denied => Error::Denied(Server::Redis, cause),
+            _ if cause.contains("received fatal alert") => {
+                Error::Denied(Server::Redis, format!("{cause}, as for a missing or wrong redis.cert_file"))
+            }
             Some("OOM") => unfit("it is too small for what it holds, so raise maxmemory"),
             Some("READONLY") => unfit("point redis.url at the master"),
             // A script failed, or a limit was met. The pool can still fall back.

@@ -82,7 +82,7 @@ fn redis_with_a_client_certificate_that_is_renewed() {
     let pool = Pool::new("redis-mtls").with("redis.ca_file", &certificates.authority);
     let url = format!("rediss://shop:{}@127.0.0.1:{port}", mounted(&pool, "password", "p@/%s3cret"));
     let pool = pool.with("redis.url", &url).init();
-    assert_refused_by("Redis", &pool);
+    assert_refused_by("redis.cert_file", &pool);
 
     let renewed = Certificates::generate();
     let pool = with_client_certificate(pool, &renewed).with("redis.ca_file", &certificates.authority);
