@@ -42,11 +42,15 @@ pub async fn run(args: Args, settings: &Settings) -> Result<()> {
     for topic in kafka.create_missing(settings.topics.all(), &settings.topics).await? {
         say!("created the topic {topic}")?;
     }
+    let read = Vec::from_iter(settings.topics.inputs().chain([settings.topics.results.as_str()]));
+    if !is_known {
+        // Another `init` may have created them just now.
+        kafka.wait_for_leaders(&read).await?;
+    }
     let is_new = !is_known && register(&setup, &kafka.log(), settings, args.start).await?;
     let mysql = Mysql::open(settings).await?;
     mysql.note_subscription(settings, cluster_id.as_deref()).await?;
     if is_new {
-        let read = settings.topics.inputs().chain([settings.topics.results.as_str()]);
         mysql.note_logs(&kafka.log().topic_ids(read).await?, &Landmarks::new()).await?;
         say!("registered the pool {pool}")
     } else if args.start.is_some() {

@@ -177,13 +177,18 @@ impl Kafka {
                 }
             }
         }
+        self.wait_for_leaders(&missing).await.map(|()| missing)
+    }
+
+    /// A new topic is listed before it can be used.
+    pub async fn wait_for_leaders(&self, names: &[&str]) -> Result<()> {
         let usable = async {
             let (log, mut backoff) = (self.log(), Backoff::default());
-            while log.offsets_of(missing.iter().copied(), Point::End).await.is_err() {
+            while log.offsets_of(names.iter().copied(), Point::End).await.is_err() {
                 backoff.wait().await;
             }
         };
         let waited = tokio::time::timeout(CREATE_TIMEOUT, usable).await;
-        waited.map(|()| missing).map_err(|_| Server::Kafka.outage("the new topics have no leaders"))
+        waited.map_err(|_| Server::Kafka.outage(format_args!("some of {} have no leaders", names.join(", "))))
     }
 }

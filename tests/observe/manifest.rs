@@ -15,7 +15,7 @@ fn values_of(key: &str) -> Vec<&'static str> {
 }
 
 #[test]
-fn two_pods_start_at_once_with_the_manifests_settings_and_answer_its_probes() {
+fn pods_start_at_once_with_the_manifests_settings_and_answer_its_probes() {
     let mut pool = Pool::new("manifest");
     let (dir, mysql) = (pool.dir.path().to_owned(), Url::parse(&pool.database.url).unwrap());
     let login = format!("{}:{}@", mysql.username(), mysql.password().unwrap());
@@ -33,7 +33,7 @@ fn two_pods_start_at_once_with_the_manifests_settings_and_answer_its_probes() {
         pool.spawn(command)
     };
     assert_eq!(values_of("args: "), ["[init]", "[run]"]);
-    for init in ["init"; 2].map(start) {
+    for init in ["init"; 6].map(start) {
         init.wait().expect_code(0);
     }
 
