@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::terminal::{self, first_of, printable, say};
-use crate::{domain::Id, mysql::Traces, ops::Pool, ports::Mode, settings::Settings};
+use crate::{domain::Id, mysql::Traces, ops::Pool, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stockd erase --customer C7\n  stockd erase --customer C7 --execute")]
@@ -67,7 +67,7 @@ async fn erase(pool: &Pool, traces: &mut Traces, report: &mut Report) -> Result<
     }
     // Redis drops its copies on first hearing of the new epoch, and no worker may be running to tell it.
     let state = pool.engine.state().await?;
-    if state.mode == Mode::Redis
+    if state.mode.uses_redis(state.pinned)
         && let Err(error) = pool.engine.tick(&state).await
     {
         tracing::warn!("Redis may keep its copy of recent orders until a worker reaches it: {error}");
