@@ -29,10 +29,10 @@ async fn order(monitor: Shared, Wanted(id): Wanted) -> Result<Response, Refusal>
     let reports = monitor.look_up().await?;
     let (history, letters) = (reports.history(&id).await?, reports.letters_of(&id).await?);
     if let Some(order) = output::order(&monitor.observer.settings.pool, &history) {
-        return Ok(Json(output::with_letters(order, letters)).into_response());
+        return Ok(Json(output::with_letters(order, &letters)).into_response());
     }
     let unknown = Refusal::unknown("order", &id);
-    Ok((unknown.status, Json(output::with_letters(unknown.body(), letters))).into_response())
+    Ok((unknown.status, Json(output::with_letters(unknown.body(), &letters))).into_response())
 }
 
 /// The id in the path, or in `?id=`, since clients resolve an id such as `..` out of a path.

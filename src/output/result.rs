@@ -61,13 +61,14 @@ pub fn order<'a>(pool: &'a str, history: &'a [Entry]) -> Option<impl Serialize +
     Some(History { order_id: &latest.id, status: latest.status, version: latest.version, history })
 }
 
-/// An order, or the error that there is none, with its dead letters.
-pub fn with_letters(order: impl Serialize, dead_letters: impl Serialize) -> impl Serialize {
+/// An order, or the error that there is none, with its dead letters if it has any.
+pub fn with_letters(order: impl Serialize, dead_letters: &[impl Serialize]) -> impl Serialize {
     #[derive(Serialize)]
-    struct Both<O, L> {
+    struct Both<'a, O, L> {
         #[serde(flatten)]
         order: O,
-        dead_letters: L,
+        #[serde(skip_serializing_if = "<[L]>::is_empty")]
+        dead_letters: &'a [L],
     }
     Both { order, dead_letters }
 }

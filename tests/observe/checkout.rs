@@ -32,7 +32,7 @@ fn a_standby_answers_with_the_order_and_the_leader_publishes_it() {
         assert_eq!((reserved.status, &reserved.json()["status"]), (200, &json!("reserved")));
         assert_eq!(pool.level("TEA"), Level { on_hand: 5, reserved: 2, sold: 0 });
         assert_eq!(site.post(&order).body, reserved.body);
-        assert_eq!(site.get("/v1/orders/A1").json(), reserved.json().with("dead_letters", json!([])));
+        assert_eq!(site.get("/v1/orders/A1").json(), reserved.json());
 
         let rejected = site.post(&created("A2", "TEA", 4)).expect_status(200).json();
         assert_eq!(rejected["history"][0]["shortages"][0]["available"], 3);

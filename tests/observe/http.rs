@@ -80,7 +80,7 @@ fn look_ups_give_what_the_commands_give() {
         let reply = site.get(path);
         assert_eq!((reply.status, reply.json()), (status, json!({"error": message})), "{path}");
     }
-    let unknown = json!({"error": "there is no order \"A2\"", "dead_letters": []});
+    let unknown = json!({"error": "there is no order \"A2\""});
     assert_eq!(site.get("/v1/orders/A2").expect_status(404).json(), unknown);
     for (before, orders) in [(0, 0), (1, 0), (u64::MAX, 1)] {
         let page = site.get(&format!("/v1/customers/C7?before={before}")).expect_status(200).json();

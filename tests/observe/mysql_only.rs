@@ -30,10 +30,11 @@ fn a_pinned_pool_never_calls_redis_and_nothing_is_found_wrong() {
     let site = Site::open(&pool);
     pool.send_in_order([created("A", "TEA", 2), paid("A"), created("B", "TEA", 1).with("hold_seconds", 1)]);
     pool.wait_for_status("B", "expired");
-    assert_eq!(site.post(&created("C", "TEA", 4)).json()["status"], "rejected");
+    assert_eq!(site.post(&created("C", "TEA", 4).with("customer_id", "C7")).json()["status"], "rejected");
     let commands = [
         "stock adjust TEA 1",
         "order show A",
+        "erase --customer C7 --execute",
         "reconcile --deep --repair",
         "replay events --from earliest --execute",
         "dlq redrive",

@@ -44,7 +44,7 @@ fn the_documented_privileges_are_enough_and_doctor_names_those_missing() {
     let checks = Checks::of(&pool);
     let found = |server| Vec::from_iter(checks.findings(server).map(|check| check.found.as_str())).join("\n");
     assert!(
-        found("MySQL").starts_with("DELETE, UPDATE refused on stockd_changes, stockd_dead_letters"),
+        found("MySQL").starts_with("DELETE, UPDATE refused on stockd_blocks, stockd_changes, stockd_dead_letters"),
         "{}",
         found("MySQL")
     );

@@ -164,7 +164,7 @@ const panel = (tone, { headline, why, todo }) =>
   );
 
 /** @param {Order} order */
-export function advise({ history, dead_letters: letters }) {
+export function advise({ history, dead_letters: letters = [] }) {
   const [latest, open] = [history.at(-1), letters.filter((letter) => letter.state === "open")];
   const panels = [];
   if (open[0]) {

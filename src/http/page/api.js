@@ -66,7 +66,7 @@
  * @typedef {{id: number, state: string, code: Code, message: string, source: Source, recorded_at: string}} Letter
  * @typedef {{count: number, code: Code, message: string, topic: string, first: string, last: string}} Cause
  *
- * @typedef {{order_id: string, status: OrderStatus | null, history: Result[], dead_letters: Letter[]}} Order
+ * @typedef {{order_id: string, status: OrderStatus | null, history: Result[], dead_letters?: Letter[]}} Order
  * @typedef {{order_id: string, status: OrderStatus, reason: Reason | null, decided_at: string}} OrderSummary
  * @typedef {{customer_id: string, limits: (Limit & {used: number})[], orders: Page<OrderSummary>}} Customer
  *
@@ -140,7 +140,7 @@ const find = (route, query) =>
     if (!(error instanceof Refusal && error.status === 404)) throw error;
     // An order may be known only by its dead letters.
     const { dead_letters } = error.body;
-    return dead_letters?.length ? { order_id: query.get("id"), status: null, history: [], dead_letters } : null;
+    return dead_letters ? { order_id: query.get("id"), status: null, history: [], dead_letters } : null;
   });
 
 /** @type {(query: URLSearchParams) => Promise<Order | null>} */

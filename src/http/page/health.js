@@ -24,7 +24,8 @@ export function showVerdict(tone, headline, lines) {
 
 /** @param {Status} status */
 export function showStatus(status) {
-  const allWell = { severity: "ok", message: "Deciding in Redis, recording in MySQL and publishing to Kafka." };
+  const work = status.mode === "mysql" ? "Deciding and recording in MySQL," : "Deciding in Redis, recording in MySQL";
+  const allWell = { severity: "ok", message: `${work} and publishing to Kafka.` };
   const isCatchingUp = status.catching_up && status.health !== "down";
   const headline = status.stop ? "Stopped" : isCatchingUp ? "Catching up" : HEADLINES[status.health];
   showVerdict(status.health, headline, status.problems.length > 0 ? status.problems : [allWell]);

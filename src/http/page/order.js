@@ -19,7 +19,7 @@ const units = (line) => [`${count(line.quantity)} × `, ...item(line)];
 
 /** @param {Order} order */
 function describe(order) {
-  const [latest, letters] = [order.history.at(-1), lettersOfOrder(order.dead_letters)];
+  const [latest, letters] = [order.history.at(-1), lettersOfOrder(order.dead_letters ?? [])];
   if (!latest) return [...advise(order), ...letters];
   const about = [
     [statusBadge(latest.status)],
