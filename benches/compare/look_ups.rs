@@ -14,10 +14,9 @@ use crate::workload::{order_id, sku};
 
 pub fn section(plan: &Plan, report: &mut Report) {
     let (mut shop, events) = (Shop::open(CATALOGUE, Setup::USUAL), plan.events(1_000_000));
-    let backlog_micros = shop.run(events).cpu.iter().sum::<f64>() * events as f64;
-    let pool = &shop.pool;
-    let blocks = || pool.database.rows("SELECT COUNT(*) AS n FROM stockd_blocks")[0]["n"].as_u64().unwrap();
-    let made_in_backlog = blocks();
+    let mut made_in_backlog = 0;
+    let backlog = shop.run_while(events, |shop| shop.watch_results(events, || made_in_backlog = blocks(&shop.pool)));
+    let (pool, backlog_micros) = (&shop.pool, backlog.cpu.iter().sum::<f64>() * events as f64);
 
     let early = &pool.ok(&["order", "show", &order_id(events / 50), "--json"]).json()["history"][1]["decided_at"];
     let early = early.as_str().unwrap();
@@ -39,7 +38,7 @@ pub fn section(plan: &Plan, report: &mut Report) {
     let (started, before) = (Instant::now(), used());
     wait_until("the index", || {
         std::thread::sleep(Duration::from_millis(250));
-        blocks() >= all
+        blocks(pool) >= all
     });
     let (seconds, micros_each) = (started.elapsed().as_secs_f64(), (used() - before) / all as f64);
     worker.stop();
@@ -56,6 +55,10 @@ pub fn section(plan: &Plan, report: &mut Report) {
     let share = 100.0 * made_in_backlog as f64 * micros_each / backlog_micros;
     let measured = format!("{share:.1}%, for {made_in_backlog} blocks of {all}");
     report.target("the index's share of a backlog's CPU", "5% or less", measured, share <= 5.0);
+}
+
+fn blocks(pool: &Pool) -> u64 {
+    pool.database.rows("SELECT COUNT(*) AS n FROM stockd_blocks")[0]["n"].as_u64().unwrap()
 }
 
 /// Seconds, and peak megabytes.
