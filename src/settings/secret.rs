@@ -37,8 +37,8 @@ impl Secret {
 
 fn read(path: &str) -> Result<String, String> {
     let content = layers::read(path.trim().as_ref()).map_err(|cause| format!("cannot read {cause}"))?;
-    // Editors and `echo` end the line. Spaces may be part of a password.
-    match content.trim_end_matches(['\r', '\n']) {
+    // Editors and `echo` end the line, and a pasted password often brings a space.
+    match content.trim_end() {
         "" => Err(format!("{path} is empty")),
         content => Ok(content.into()),
     }

@@ -26,11 +26,12 @@ fn variables_override_the_file_and_take_the_type_of_their_setting() {
 }
 
 #[test]
-fn a_secret_is_read_from_its_file_without_the_line_end_and_is_escaped_in_a_login() {
+fn a_secret_is_read_from_its_file_without_the_white_space_at_its_end_and_is_escaped_in_a_login() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let reference = format!("{{file:{}}}", file.path().display());
     for (content, written, want) in [
-        (" p@ss/ \n", "FILE", " p@ss/ "),
+        (" p@ ss/ \n\t\n", "FILE", " p@ ss/"),
+        ("pass \n", "FILE ", "pass "),
         ("\u{feff}pass\r\n", "FILE", "pass"),
         ("-----BEGIN\nkey\n-----END\n", "FILE", "-----BEGIN\nkey\n-----END"),
         ("{file:/none}", "FILE", "{file:/none}"),
