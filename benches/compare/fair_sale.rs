@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::backlog::CATALOGUE;
 use crate::load::{self, Answers, Request};
 use crate::pairs::Pairs;
 use crate::report::{Report, Table, median, whole};
-use crate::sections::{CATALOGUE, percentile};
 use crate::shop::{Setup, Shop};
 use crate::usage::redis_megabytes;
 use crate::workload::{CATALOGUE_SKUS, Workload, sku};
@@ -55,7 +55,7 @@ pub fn checkout(plan: &Plan, report: &mut Report) {
     let mut table = Table::new(["clients", "orders a second", "p50, ms", "p99, ms"]);
     let rates = CHECKOUT_CLIENTS.map(|clients| {
         let runs = plan.repeat(|| shop.check_out(clients, plan.time(Duration::from_secs(2))));
-        let millis = |percent| format!("{:.1}", median(&runs, |run| percentile(&run.micros, percent)) / 1_000.0);
+        let millis = |percent| format!("{:.1}", median(&runs, |run| run.percentile_millis(percent)));
         let rate = median(&runs, |run| run.per_second);
         table.row([clients.to_string(), whole(rate), millis(50), millis(99)]);
         (rate as u64, clients)

@@ -4,9 +4,9 @@ use prost::encoding::{bytes, encode_varint, int32, string};
 use serde_json::{Value, json};
 
 use crate::Plan;
+use crate::backlog::CATALOGUE;
 use crate::pairs::Pairs;
 use crate::report::{Report, Table};
-use crate::sections::CATALOGUE;
 use crate::shop::{Setup, Shop};
 use crate::support::pool::Pool;
 use crate::support::servers::registry_url;

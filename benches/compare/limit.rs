@@ -6,11 +6,11 @@ use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection};
 
 use crate::Plan;
+use crate::backlog::CATALOGUE;
 use crate::report::{LIMIT, Report, Table, median, whole};
-use crate::sections::CATALOGUE;
 use crate::support::block_on;
 use crate::support::pool::Pool;
-use crate::workload::{Event, basket, order_id};
+use crate::workload::{Event, Step, basket, customer};
 
 const ROWS_PER_COMMIT: usize = 2_000;
 
@@ -53,15 +53,14 @@ pub fn section(plan: &Plan, report: &mut Report) {
     report.rate(LIMIT, CATALOGUE, rate);
 }
 
-fn row((seq, Event { order, is_payment }): (usize, Event)) -> String {
-    let (version, status, payment_id, deltas) = if is_payment {
-        (2, "confirmed", format!("'P{order}'"), "-1,1")
-    } else {
-        (1, "reserved", "NULL".into(), "1,0")
+fn row((seq, Event { order, step }): (usize, Event)) -> String {
+    let (version, status, payment_id, deltas) = match step {
+        Step::Paid => (2, "confirmed", format!("'pay_{:x}'", order.as_u64_pair().1), "-1,1"),
+        _ => (1, "reserved", "NULL".into(), "1,0"),
     };
     let items = basket(order).map(|sku| format!(r#"["{sku}","default",1,{deltas}]"#)).join(",");
-    let (id, now) = (order_id(order), crate::support::now());
-    format!("(1,{seq},'{id}',{version},'{status}','C{order}',{payment_id},'[{items}]',{now},'order-events',0,{seq})")
+    let (customer, now) = (customer(order), crate::support::now());
+    format!("(1,{seq},'{order}',{version},'{status}','{customer}',{payment_id},'[{items}]',{now},'orders',0,{seq})")
 }
 
 async fn insert(url: &str, rows: &[String], connections: usize) -> f64 {

@@ -51,6 +51,12 @@ pub fn during(
     Answers { per_second, micros }
 }
 
+impl Answers {
+    pub fn percentile_millis(&self, percent: usize) -> f64 {
+        self.micros[(self.micros.len() - 1) * percent / 100] as f64 / 1_000.0
+    }
+}
+
 impl Request {
     fn token(&self) -> &'static str {
         if matches!(self, Self::Order(_)) { CHECKOUT_TOKEN } else { "" }

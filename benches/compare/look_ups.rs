@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use crate::Plan;
+use crate::backlog::CATALOGUE;
 use crate::report::{Report, Table, median};
-use crate::sections::CATALOGUE;
 use crate::shop::{Setup, Shop};
 use crate::support::pool::Pool;
 use crate::support::process::peak_megabytes;
 use crate::support::wait_until;
 use crate::usage::cpu_micros;
-use crate::workload::{order_id, sku};
+use crate::workload::{customer, order_id, sku};
 
 pub fn section(plan: &Plan, report: &mut Report) {
     let (mut shop, events) = (Shop::open(CATALOGUE, Setup::USUAL), plan.events(1_000_000));
@@ -18,14 +18,15 @@ pub fn section(plan: &Plan, report: &mut Report) {
     let backlog = shop.run_while(events, |shop| shop.watch_results(events, || made_in_backlog = blocks(&shop.pool)));
     let (pool, backlog_micros) = (&shop.pool, backlog.cpu.iter().sum::<f64>() * events as f64);
 
-    let early = &pool.ok(&["order", "show", &order_id(events / 50), "--json"]).json()["history"][1]["decided_at"];
-    let early = early.as_str().unwrap();
+    let early =
+        &pool.ok(&["order", "show", &order_id(events / 50).to_string(), "--json"]).json()["history"][0]["decided_at"];
+    let (early, customer) = (early.as_str().unwrap(), customer(order_id(7)));
     let commands = [
-        ("order list --customer", "order list --customer C7".into()),
+        ("order list --customer", format!("order list --customer {customer}")),
         ("order list --to", format!("order list --to {early}")),
         ("order list --status --from", "order list --status reserved --from 1d".into()),
         ("stock history", format!("stock history {}", sku(7))),
-        ("erase, as a preview", "erase --customer C7".into()),
+        ("erase, as a preview", format!("erase --customer {customer}")),
         ("report sales --csv, of a fiftieth", format!("report sales --from earliest --to {early} --csv")),
         ("report sales --csv, of all", "report sales --from earliest --csv".into()),
     ];

@@ -3,12 +3,15 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-mod against;
 mod alternatives;
+mod backlog;
 mod chart;
 mod delay;
 mod fair_sale;
+mod floor;
+mod idle;
 mod input;
+mod latency;
 mod limit;
 mod load;
 mod look_ups;
@@ -16,17 +19,18 @@ mod pairs;
 mod published;
 mod report;
 mod rollback;
-mod sections;
 mod shop;
 mod usage;
 mod workload;
 
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, ValueEnum};
+use clap::{Parser, ValueEnum};
 
-use report::Report;
+use report::{Report, STOCKD};
+use shop::Setup;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Section {
@@ -36,10 +40,18 @@ enum Section {
     Limit,
     /// stockd on one SKU with enough stock
     Hot,
+    /// stockd on one SKU that is sold out
+    SoldOut,
+    /// stockd on 10,000 SKUs, with amendments, cancellations, shipments, returns and deliveries too
+    Day,
     /// stockd on one SKU that sells out, with and without Redis losing writes
     Sellout,
-    /// The time from event to result at up to 5,000 events a second
+    /// The time from event to result, beside that of a relay that decides nothing
     Latency,
+    /// The CPU that a pool takes with no events
+    Idle,
+    /// One, two and four pools on the same servers
+    Pools,
     /// A million events that waited for a worker, on 180 partitions
     Outage,
     /// The usual designs on the three workloads
@@ -68,9 +80,12 @@ enum Section {
 struct Plan {
     /// Which sections to run [default: all]
     sections: Vec<Section>,
-    /// Alternate with a build of this commit, and print the ratios; for catalogue, hot, latency and outage
-    #[arg(long, value_name = "COMMIT")]
-    against: Option<String>,
+    /// The commit whose build catalogue, hot, sold-out, latency and idle alternate with
+    #[arg(long, value_name = "COMMIT", default_value = "2c27d52")]
+    against: String,
+    /// Run the checkout alone
+    #[arg(long, conflicts_with = "against")]
+    alone: bool,
     /// Each figure is the median of this many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
@@ -94,32 +109,49 @@ impl Plan {
     fn repeat<T>(&self, run: impl FnMut() -> T) -> Vec<T> {
         std::iter::repeat_with(run).take(self.runs.into()).collect()
     }
+
+    /// Gives each one's runs. They take turns, and each round starts with another.
+    fn alternate<S, T>(&self, subjects: &[S], mut run: impl FnMut(&S) -> T) -> Vec<Vec<T>> {
+        let mut runs = Vec::from_iter(subjects.iter().map(|_| Vec::new()));
+        for round in 0..usize::from(self.runs) {
+            for index in (round..round + subjects.len()).map(|turn| turn % subjects.len()) {
+                runs[index].push(run(&subjects[index]));
+            }
+        }
+        runs
+    }
+
+    /// The checkout, and then the other commit.
+    fn builds(&self, setup: Setup) -> Vec<Setup> {
+        static OTHER: OnceLock<PathBuf> = OnceLock::new();
+        let other = (!self.alone).then(|| OTHER.get_or_init(|| support::process::binary_of(&self.against)));
+        [setup].into_iter().chain(other.map(|binary| Setup { binary: Some(binary), ..setup })).collect()
+    }
+
+    fn name_of(&self, setup: Setup) -> &str {
+        setup.binary.map_or(STOCKD, |_| &self.against)
+    }
 }
 
 fn main() {
     let plan = Plan::parse();
     let mut report = Report::new();
-    if let Some(commit) = &plan.against {
-        if !plan.sections.iter().all(|section| against::SECTIONS.contains(section)) {
-            Plan::command()
-                .error(ErrorKind::ArgumentConflict, "--against takes catalogue, hot, latency and outage")
-                .exit();
-        }
-        let sections = if plan.sections.is_empty() { against::SECTIONS } else { &plan.sections };
-        return against::compare(commit, sections, &plan, &report);
-    }
     for section in if plan.sections.is_empty() { Section::value_variants() } else { &plan.sections } {
         let started = Instant::now();
         let run = match section {
-            Section::Catalogue => sections::catalogue,
+            Section::Catalogue => backlog::catalogue,
             Section::Limit => limit::section,
-            Section::Hot => sections::hot,
-            Section::Sellout => sections::sellout,
-            Section::Latency => sections::latency,
-            Section::Outage => sections::outage,
+            Section::Hot => backlog::hot,
+            Section::Sellout => backlog::sellout,
+            Section::SoldOut => backlog::sold_out,
+            Section::Day => backlog::day,
+            Section::Latency => latency::section,
+            Section::Idle => idle::section,
+            Section::Pools => backlog::pools,
+            Section::Outage => backlog::outage,
             Section::Alternatives => alternatives::section,
-            Section::Modes => sections::modes,
-            Section::Growth => sections::growth,
+            Section::Modes => backlog::modes,
+            Section::Growth => backlog::growth,
             Section::CustomerLimit => fair_sale::customer_limit,
             Section::Customers => fair_sale::customers,
             Section::Checkout => fair_sale::checkout,

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use compact_str::CompactString;
 use rdkafka::Message;
 use serde::Deserialize;
+use uuid::Uuid;
 
-use crate::support::pool::Pool;
-use crate::workload::{Event, PARTITIONS};
+use crate::support::pool::{Level, Pool};
+use crate::workload::PARTITIONS;
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -15,14 +16,29 @@ pub enum Status {
     Reserved,
     Rejected,
     Confirmed,
+    #[serde(other)]
+    Other,
 }
 
+/// Of an order, or of a stock change.
 #[derive(Deserialize)]
 struct Body {
     seq: u64,
-    order_id: CompactString,
-    status: Status,
+    order_id: Option<CompactString>,
+    status: Option<Status>,
+    #[serde(default)]
     items: Vec<Line>,
+    sku: Option<CompactString>,
+    #[serde(default)]
+    on_hand_delta: i64,
+    source: Option<Source>,
+}
+
+#[derive(Deserialize, Eq, Hash, PartialEq)]
+pub struct Source {
+    pub topic: CompactString,
+    partition: i32,
+    offset: i64,
 }
 
 #[derive(Deserialize)]
@@ -33,8 +49,9 @@ struct Line {
 }
 
 pub struct Published {
-    pub event: Event,
-    pub status: Status,
+    pub order: Option<Uuid>,
+    pub status: Option<Status>,
+    pub source: Option<Source>,
     /// Milliseconds since the Unix epoch.
     pub at: i64,
 }
@@ -42,8 +59,8 @@ pub struct Published {
 /// Follows a pool's result topic.
 pub struct Reader {
     offsets: Vec<i64>,
-    /// Units reserved and sold, by SKU, over everything read.
-    pub totals: HashMap<CompactString, (i64, i64)>,
+    /// How far all that was read has moved each SKU.
+    pub totals: HashMap<CompactString, Level>,
 }
 
 pub fn create_topic(pool: &Pool) {
@@ -73,13 +90,14 @@ impl Reader {
                 return;
             }
             for line in body.items {
-                let (reserved, sold) = self.totals.entry(line.sku).or_default();
-                *reserved += line.reserved_delta;
-                *sold += line.sold_delta;
+                let level = self.totals.entry(line.sku).or_default();
+                level.reserved += line.reserved_delta;
+                level.sold += line.sold_delta;
+                level.on_hand -= line.sold_delta;
             }
-            let event = Event { order: body.order_id.parse().unwrap(), is_payment: body.status == Status::Confirmed };
-            let at = message.timestamp().to_millis().unwrap();
-            by_seq.insert(body.seq, Published { event, status: body.status, at });
+            body.sku.into_iter().for_each(|sku| self.totals.entry(sku).or_default().on_hand += body.on_hand_delta);
+            let (order, at) = (body.order_id.map(|id| id.parse().unwrap()), message.timestamp().to_millis().unwrap());
+            by_seq.insert(body.seq, Published { order, status: body.status, source: body.source, at });
         });
         self.offsets = ends;
     }
@@ -98,7 +116,7 @@ pub struct Rates {
 
 impl Rates {
     pub fn of(results: &[Published], started: i64) -> Self {
-        let with = |status| results.iter().filter(move |result| result.status == status);
+        let with = |status| results.iter().filter(move |result| result.status == Some(status));
         let rate = |count: usize, from: i64, to: i64| count as f64 * 1_000.0 / (to - from).max(1) as f64;
         let ended = results.iter().map(|result| result.at).max().expect("some results");
         let sold_out = with(Status::Reserved).map(|result| result.at).max().expect("some holds");

@@ -1,12 +1,14 @@
 //! Collects the figures, prints them, and writes them to target/bench/ as each section ends.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use crate::alternatives::Design;
+use crate::backlog::CATALOGUE;
 use crate::chart;
+use crate::pairs::Pairs;
 use crate::published::Rates;
-use crate::sections::CATALOGUE;
 use crate::workload::Workload;
 
 pub const STOCKD: &str = "stockd";
@@ -71,6 +73,15 @@ impl Report {
 
     pub fn target(&mut self, what: &str, target: &str, measured: String, met: bool) {
         self.targets.row([what, target, &measured, if met { "yes" } else { "no" }]);
+    }
+
+    pub fn ratio(&mut self, what: &str, pairs: &Pairs, wanted: RangeInclusive<f64>) {
+        let target = match (wanted.start(), wanted.end()) {
+            (0.0, most) => format!("{most} times or less"),
+            (least, _) => format!("{least} times or more"),
+        };
+        let measured = format!("{:.2} times ({})", pairs.ratio(), pairs.spread());
+        self.target(what, &target, measured, wanted.contains(&pairs.ratio()));
     }
 
     /// Writes the tables that draw on several sections.

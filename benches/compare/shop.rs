@@ -10,16 +10,17 @@ use serde_json::json;
 
 use crate::delay::delayed;
 use crate::input::Input;
+use crate::latency::Latencies;
 use crate::load::{self, Answers, CHECKOUT_TOKEN, Request};
 use crate::published::{self, Published, Rates, Reader};
 use crate::rollback::lose_recent_writes;
 use crate::support::events::{cancelled, stock_set};
 use crate::support::kafka::Record;
-use crate::support::pool::Pool;
+use crate::support::pool::{Level, Pool};
 use crate::support::process::{Worker, peak_megabytes};
 use crate::support::{PATIENCE, now, wait_until};
 use crate::usage::{self, ScriptCalls, SlowLog};
-use crate::workload::{Event, PARTITIONS, Upstream, Workload, sku};
+use crate::workload::{Event, PARTITIONS, Step, Upstream, Workload, order_id, sku};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Setup {
@@ -29,7 +30,7 @@ pub struct Setup {
     pub delay: bool,
     /// Another commit's, in place of the checkout's.
     pub binary: Option<&'static Path>,
-    /// Of the topic that the orders come on.
+    /// Of each of the three topics that the orders come on.
     pub partitions: i32,
     pub hold: &'static str,
     /// Whether each customer may have only two of the first SKU.
@@ -78,7 +79,13 @@ impl Shop {
         pool.set("holds.grace", "0s");
         setup.input.configure(&mut pool);
         setup.binary.into_iter().for_each(|binary| pool.binary = binary.into());
-        pool.kafka.create_topic(&pool.topics.mixed, setup.partitions, &[]);
+        match workload {
+            Workload::Day { .. } => pool.set("shipping.tracked", "true"),
+            _ => pool.set("topics.mixed", ""),
+        }
+        for topic in [&pool.topics.created, &pool.topics.paid, &pool.topics.cancelled] {
+            pool.kafka.create_topic(topic, setup.partitions, &[]);
+        }
         published::create_topic(&pool);
         let mut pool = pool.init();
         pool.ok(&["mode", setup.mode]);
@@ -110,84 +117,77 @@ impl Shop {
     }
 
     pub fn run_while(&mut self, count: u64, meanwhile: impl FnOnce(&Self)) -> Run {
-        let workers = self.start_workers();
-        let head = self.pool.head();
+        Self::run_together(std::slice::from_mut(self), count, meanwhile)
+    }
 
-        // The backlog waits in an open transaction, so neither writing it nor starting the workers is timed.
+    /// Each works off `count` events. `meanwhile` is given the first.
+    pub fn run_together(shops: &mut [Self], count: u64, meanwhile: impl FnOnce(&Self)) -> Run {
+        let workers = Vec::from_iter(shops.iter_mut().map(|shop| (shop.start_workers(), shop.pool.head())));
+        let upstreams = Vec::from_iter(shops.iter_mut().map(|shop| shop.hold_back(count)));
+        Self::time(shops, workers, count, |shop| {
+            upstreams.iter().for_each(|upstream| upstream.producer.commit_transaction(PATIENCE).unwrap());
+            meanwhile(shop);
+        })
+    }
+
+    /// The backlog waits in an open transaction, so neither writing it nor starting the workers is timed.
+    fn hold_back(&mut self, count: u64) -> Upstream {
         let mut config = self.pool.kafka.producer_config();
         config.set("transactional.id", &self.pool.name).set("transaction.timeout.ms", "600000");
         let upstream = self.upstream(&config);
         upstream.producer.init_transactions(PATIENCE).unwrap();
         upstream.producer.begin_transaction().unwrap();
-        self.next_events(count).into_iter().for_each(|event| upstream.send(event));
-        upstream.producer.flush(PATIENCE).unwrap();
-
-        self.time(workers, head, count, |shop| {
-            upstream.producer.commit_transaction(PATIENCE).unwrap();
-            meanwhile(shop);
-        })
+        upstream.send_all(&self.next_events(count));
+        upstream
     }
 
     /// Works off `count` events that came while no worker ran. The time includes the worker's start.
     pub fn run_after_outage(&mut self, count: u64) -> Run {
         self.start_workers().into_iter().for_each(|worker| drop(worker.stop()));
-        let upstream = self.upstream(&self.pool.kafka.producer_config());
-        self.next_events(count).into_iter().for_each(|event| upstream.send(event));
-        upstream.producer.flush(PATIENCE).unwrap();
+        self.upstream(&self.pool.kafka.producer_config()).send_all(&self.next_events(count));
         let head = self.pool.head();
-        self.time(vec![self.pool.spawn(self.pool.command(&["run"]))], head, count, |_| ())
+        let worker = self.pool.spawn(self.pool.command(&["run"]));
+        Self::time(std::slice::from_mut(self), vec![(vec![worker], head)], count, |_| ())
     }
 
-    /// From `release` until the `count` results that follow the entry `head` are out.
-    fn time(&mut self, workers: Vec<Worker>, head: u64, count: u64, release: impl FnOnce(&Self)) -> Run {
-        let pids: Vec<_> = workers.iter().map(Worker::pid).collect();
-        let slow_log = SlowLog::start(&self.pool);
+    /// From `release` until each shop's workers have put out the `count` results that follow its head.
+    fn time(shops: &mut [Self], workers: Vec<(Vec<Worker>, u64)>, count: u64, release: impl FnOnce(&Self)) -> Run {
+        let pids = Vec::from_iter(workers.iter().flat_map(|(workers, _)| workers).map(Worker::pid));
+        let (slow_log, events) = (SlowLog::start(&shops[0].pool), count as f64 * shops.len() as f64);
         let (cpu_before, started) = (usage::cpu_micros(&pids), now());
-        release(self);
-        self.wait_for_results(count);
+        release(&shops[0]);
+        shops.iter().for_each(|shop| shop.wait_for_results(count));
         let cpu_after = usage::cpu_micros(&pids);
 
+        let results =
+            shops.iter_mut().zip(workers).flat_map(|(shop, (workers, head))| shop.finish(workers, head, count));
         Run {
-            cpu: std::array::from_fn(|process| (cpu_after[process] - cpu_before[process]) / count as f64),
+            cpu: std::array::from_fn(|process| (cpu_after[process] - cpu_before[process]) / events),
             worker_megabytes: pids.iter().copied().map(peak_megabytes).fold(f64::NAN, f64::max),
             script_millis: slow_log.calls(),
-            rates: Rates::of(&self.finish(workers, head, count), started),
+            rates: Rates::of(&Vec::from_iter(results), started),
         }
     }
 
-    /// Sends events on a fixed schedule, and gives the milliseconds from when each was due until its result, sorted.
-    pub fn latencies(&mut self, count: u64, per_second: u64) -> Vec<i64> {
-        let workers = self.start_workers();
-        let head = self.pool.head();
+    /// Sends orders and payments on a fixed schedule.
+    pub fn latencies(&mut self, count: u64, per_second: u64) -> Latencies {
+        let (workers, head) = (self.start_workers(), self.pool.head());
         let upstream = self.upstream(&self.pool.kafka.producer_config());
-        // The first record pays for the producer's connection and id. It has no value, so stockd skips it.
-        let opener = rdkafka::producer::BaseRecord::<(), ()>::to(&self.pool.topics.mixed);
-        upstream.producer.send(opener).unwrap();
-        upstream.producer.flush(PATIENCE).unwrap();
-
-        let events = self.next_events(count);
-        let started = now();
-        let schedule = || events.iter().zip(0..).map(|(&event, n)| (event, started + (n * 1_000 / per_second) as i64));
-        for (event, due) in schedule() {
-            if let Ok(early @ 1..) = u64::try_from(due - now()) {
-                std::thread::sleep(Duration::from_millis(early));
-            }
-            upstream.send(event);
-        }
+        let due = upstream.send_on_schedule(&self.next_events(count), per_second);
         self.wait_for_results(count);
-
-        let due: HashMap<_, _> = schedule().collect();
-        let results = self.finish(workers, head, count);
-        let mut latencies: Vec<_> = results.iter().map(|result| result.at - due[&result.event]).collect();
-        latencies.sort_unstable();
-        latencies
+        let arrivals = self.finish(workers, head, count).into_iter().map(|result| {
+            let step = if result.source.unwrap().topic == self.pool.topics.paid { Step::Paid } else { Step::Created };
+            (Event { order: result.order.unwrap(), step }, result.at)
+        });
+        Latencies::between(&due, arrivals)
     }
 
     /// So many clients post orders for so long.
     pub fn check_out(&mut self, clients: usize, time: Duration) -> Answers {
         let workers = self.start_workers();
         let (head, first, workload) = (self.pool.head(), self.next_order, self.workload);
-        let order = move |count| Request::Order(workload.json(Event { order: first + count, is_payment: false }));
+        let order =
+            move |count| Request::Order(workload.json(Event { order: order_id(first + count), step: Step::Created }));
         let answers = load::during(self.address(), clients, order, || std::thread::sleep(time));
         self.next_order += answers.micros.len() as u64;
         self.finish(workers, head, answers.micros.len() as u64);
@@ -199,7 +199,7 @@ impl Shop {
     }
 
     fn upstream(&self, config: &ClientConfig) -> Upstream {
-        let mut upstream = Upstream::new(config, &self.pool.topics.mixed, self.workload);
+        let mut upstream = Upstream::new(config, &self.pool.topics, self.workload);
         upstream.input = self.setup.input;
         upstream
     }
@@ -211,13 +211,14 @@ impl Shop {
     }
 
     /// Returns once the workers are up, the opening stock is in, and some partitions have given a result.
-    fn start_workers(&mut self) -> Vec<Worker> {
+    pub fn start_workers(&mut self) -> Vec<Worker> {
         let pool = &self.pool;
         let mut workers: Vec<_> = (0..self.setup.workers).map(|_| pool.worker()).collect();
         self.address = self.setup.serves_http.then(|| workers[0].http_address());
         let probes = || (0..PARTITIONS).map(|partition| (partition, format!("probe-{}-{partition}", self.next_order)));
         let record = |(partition, id): (_, String)| {
-            Record::new(&pool.topics.mixed, self.setup.input.value(cancelled(&id).to_string())).on_partition(partition)
+            Record::new(&pool.topics.cancelled, self.setup.input.value(cancelled(&id).to_string()))
+                .on_partition(partition)
         };
         pool.kafka.send(probes().map(record));
         let changes = self.workload.stock().count() + usize::from(self.setup.is_limited);
@@ -255,7 +256,7 @@ impl Shop {
         workers.into_iter().for_each(|worker| drop(worker.stop()));
 
         let pool = &self.pool;
-        let answered: HashSet<_> = by_seq.values().map(|result| result.event).collect();
+        let answered: HashSet<_> = by_seq.values().map(|result| (result.order, &result.source)).collect();
         assert_eq!(answered.len() as u64, count, "every event has one result");
         assert_eq!(by_seq.keys().max(), Some(&(head + count)), "seq has no gaps");
         assert_eq!(pool.select("COUNT(*) n", "stock_ledger", &format!("AND seq > {head}"))[0]["n"], count);
@@ -263,8 +264,8 @@ impl Shop {
         let opening: HashMap<_, _> = self.workload.stock().collect();
         for row in pool.select("sku, on_hand, reserved, sold", "stock_levels", "") {
             let sku = row["sku"].as_str().unwrap();
-            let (reserved, sold) = self.reader.totals.get(sku).copied().unwrap_or_default();
-            let on_hand = opening[sku] as i64 - sold;
+            let Level { on_hand, reserved, sold } = self.reader.totals.get(sku).copied().unwrap_or_default();
+            let on_hand = opening[sku] as i64 + on_hand;
             assert!(row["on_hand"] == on_hand && row["reserved"] == reserved && row["sold"] == sold, "{row} is wrong");
         }
         if self.setup.is_limited {

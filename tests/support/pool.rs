@@ -17,6 +17,7 @@ use super::process::{self, Output, Worker};
 use super::servers::Servers;
 use super::wait_until;
 
+#[derive(Clone)]
 pub struct Topics {
     pub created: String,
     pub paid: String,

@@ -17,7 +17,7 @@ const EVENTS: u64 = 60_000;
 const CONCURRENCIES: [usize; 5] = [1, 4, 16, 64, 256];
 
 /// These designs get through few events in a run, so payments follow closely to give them the same mix as stockd.
-const CATALOGUE: Workload = Workload::Catalogue { payment_lag: 300 };
+const CATALOGUE: Workload = Workload::Catalogue { lag: 300 };
 
 pub fn section(plan: &Plan, report: &mut Report) {
     let events = plan.events(EVENTS);

@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use super::designs::{CREATE_TABLES, Design, Handler, OrderEvent};
 use crate::published::{self, Rates, Reader, Status};
 use crate::rollback::lose_recent_writes;
-use crate::support::pool::Pool;
+use crate::support::pool::{Pool, Topics};
 use crate::support::{PATIENCE, block_on, now};
 use crate::workload::{Upstream, Workload, sku};
 
@@ -52,9 +52,10 @@ impl Rig {
         pool.database.rows(CREATE_TABLES);
         published::create_topic(&pool);
         pool.kafka.create_topic(&pool.topics.mixed, 1, &[]);
-        let upstream = Upstream::new(&pool.kafka.producer_config(), &pool.topics.mixed, workload);
-        workload.events(0, events).into_iter().for_each(|event| upstream.send(event));
-        upstream.producer.flush(PATIENCE).unwrap();
+        // These designs know nothing of a payment that overtakes its order, so both come through one partition.
+        let one = || pool.topics.mixed.clone();
+        let topics = Topics { created: one(), paid: one(), ..pool.topics.clone() };
+        Upstream::new(&pool.kafka.producer_config(), &topics, workload).send_all(&workload.events(0, events));
 
         // Prefetching more than a trial can use would only take CPU from it.
         let mut config = pool.kafka.consumer_config(&pool.name);
@@ -84,7 +85,7 @@ impl Rig {
         let mut by_seq = HashMap::new();
         reader.read(&self.pool, 0, &mut by_seq);
         let results: Vec<_> = by_seq.into_values().collect();
-        let orders = results.iter().filter(|result| result.status != Status::Confirmed).count();
+        let orders = results.iter().filter(|result| result.status != Some(Status::Confirmed)).count();
         assert_eq!(results.len() as u64, self.output.sent(), "every decision has a result");
         assert_eq!(self.pool.database.rows("SELECT COUNT(*) n FROM orders")[0]["n"], orders);
         Rates::of(&results, started)
@@ -138,7 +139,7 @@ impl Rig {
         let (queues, tasks): (Vec<_>, Vec<_>) = handlers.into_iter().map(start).unzip();
         for _ in 0..trial.events {
             let event = if let Some(event) = first.take() { event } else { next().await };
-            let queue = &queues[event.order_id.parse::<usize>().unwrap() % queues.len()];
+            let queue = &queues[usize::from_str_radix(&event.order_id[..8], 16).unwrap() % queues.len()];
             if queue.send(event).await.is_err() {
                 break;
             }

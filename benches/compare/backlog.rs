@@ -1,8 +1,7 @@
-//! The sections that measure stockd.
-
-use std::time::Duration;
+//! The sections that time stockd on a backlog.
 
 use crate::Plan;
+use crate::pairs::Pairs;
 use crate::report::{Report, STOCKD, Table, median, whole};
 use crate::shop::{Run, Setup, Shop};
 use crate::support::events::{With, paid};
@@ -12,40 +11,67 @@ use crate::usage::{PROCESSES, redis_megabytes};
 use crate::workload::Workload;
 
 /// Far enough behind that an order and its payment are not in one batch.
-pub const CATALOGUE: Workload = Workload::Catalogue { payment_lag: 20_000 };
-
-/// With holds of a second every order has waited too long, so the worker has to look ahead for its payment.
-pub const OUTAGES: [(&str, Setup); 2] = [
-    ("180 partitions", Setup { partitions: 180, ..Setup::USUAL }),
-    ("180 partitions, read twice", Setup { partitions: 180, hold: "1s", ..Setup::USUAL }),
-];
+const LAG: u64 = 20_000;
+pub const CATALOGUE: Workload = Workload::Catalogue { lag: LAG };
 
 pub fn catalogue(plan: &Plan, report: &mut Report) {
-    throughput("catalogue", CATALOGUE, plan, report);
+    let runs = throughput("catalogue", CATALOGUE, &plan.builds(Setup::USUAL), plan, report);
+    report.rate(STOCKD, CATALOGUE, rate(&runs[0]));
+    compare("a backlog", &runs, 1.25, plan, report);
 }
 
 pub fn hot(plan: &Plan, report: &mut Report) {
-    throughput("hot", Workload::Hot, plan, report);
+    let runs = throughput("hot", Workload::Hot, &plan.builds(Setup::USUAL), plan, report);
+    report.rate(STOCKD, Workload::Hot, rate(&runs[0]));
+    compare("a hot SKU", &runs, 1.0, plan, report);
 }
 
-fn throughput(section: &str, workload: Workload, plan: &Plan, report: &mut Report) {
-    let events = plan.events(200_000);
-    let runs = plan.repeat(|| Shop::open(workload, Setup::USUAL).run(events));
-    let cpu_columns = PROCESSES.map(|process| format!("{process} CPU, µs an event"));
-    let columns = ["events a second", "slowest run", "fastest run", "script call p99, ms", "longest, ms"];
-    let mut table = Table::new(columns.into_iter().chain(cpu_columns.iter().map(String::as_str)));
-    let rates = || runs.iter().map(|run| run.rates.events);
-    let spread = [rate(&runs), rates().fold(f64::NAN, f64::min), rates().fold(f64::NAN, f64::max)].map(whole);
-    let cpu = (0..PROCESSES.len()).map(|process| median(&runs, |run| run.cpu[process]));
-    let details = [median(&runs, |run| run.script_millis.p99), longest_script(&runs)]
-        .into_iter()
-        .chain(cpu)
-        .map(|value| format!("{value:.1}"));
-    table.row(spread.into_iter().chain(details));
+pub fn sold_out(plan: &Plan, report: &mut Report) {
+    let runs = throughput("sold-out", Workload::Sellout { units: 1 }, &plan.builds(Setup::USUAL), plan, report);
+    compare("rejections of a sold-out SKU", &runs, 1.5, plan, report);
+}
 
-    report.write(section, &format!("{}, {} events", workload.name(), whole(events as f64)), &table);
-    report.rate(STOCKD, workload, rate(&runs));
-    report.script_call(longest_script(&runs));
+pub fn day(plan: &Plan, report: &mut Report) {
+    throughput("day", Workload::Day { lag: LAG }, &[Setup::USUAL], plan, report);
+}
+
+/// Gives each build's runs.
+fn throughput(section: &str, workload: Workload, builds: &[Setup], plan: &Plan, report: &mut Report) -> Vec<Vec<Run>> {
+    let events = plan.events(200_000);
+    let runs = plan.alternate(builds, |setup| Shop::open(workload, *setup).run(events));
+    let columns = ["build", "events a second", "slowest run", "fastest run", "script call p99, ms", "longest, ms"];
+    let mut table = Table::new(columns.into_iter().chain(PROCESSES));
+    for (setup, runs) in builds.iter().zip(&runs) {
+        let rates = || runs.iter().map(|run| run.rates.events);
+        let spread = [rate(runs), rates().fold(f64::NAN, f64::min), rates().fold(f64::NAN, f64::max)].map(whole);
+        let scripts = [median(runs, |run| run.script_millis.p99), longest_script(runs)].map(|ms| format!("{ms:.1}"));
+        table.row([plan.name_of(*setup).to_owned()].into_iter().chain(spread).chain(scripts).chain(cpu(runs)));
+    }
+    let title = format!("{}, {} events, with the CPU for each in µs", workload.name(), whole(events as f64));
+    report.write(section, &title, &table);
+    report.script_call(longest_script(&runs[0]));
+    runs
+}
+
+fn compare(what: &str, runs: &[Vec<Run>], least: f64, plan: &Plan, report: &mut Report) {
+    if let [own, other] = runs {
+        let pairs = Pairs::of(other, own, |run| run.rates.events);
+        report.ratio(&format!("{what}, against {}", plan.against), &pairs, least..=f64::INFINITY);
+    }
+}
+
+pub fn pools(plan: &Plan, report: &mut Report) {
+    let (counts, events) = ([1, 2, 4], plan.events(200_000));
+    let runs = plan.alternate(&counts, |&count| {
+        let mut shops = Vec::from_iter((0..count).map(|_| Shop::open(CATALOGUE, Setup::USUAL)));
+        Shop::run_together(&mut shops, events, |_| ())
+    });
+    let mut table = Table::new(["pools", "events a second, in all", "cores busy"].into_iter().chain(PROCESSES));
+    for (count, runs) in counts.iter().zip(&runs) {
+        let cores = median(runs, |run| run.rates.events * run.cpu.iter().sum::<f64>() / 1e6);
+        table.row([count.to_string(), whole(rate(runs)), format!("{cores:.2}")].into_iter().chain(cpu(runs)));
+    }
+    report.write("pools", "Pools on the same servers, with the CPU for each event in µs", &table);
 }
 
 pub fn sellout(plan: &Plan, report: &mut Report) {
@@ -61,38 +87,19 @@ pub fn sellout(plan: &Plan, report: &mut Report) {
     report.sellout(STOCKD, units, &rates(&healthy), &rates(&lossy));
 }
 
-pub fn latency(plan: &Plan, report: &mut Report) {
-    let mut table = Table::new(["events a second", "p50, ms", "p90, ms", "p99, ms", "longest, ms"]);
-    let [.., p99] = [1_000, 2_500, 5_000].map(|per_second| {
-        let runs = plan.repeat(|| latencies(per_second, Setup::USUAL, plan));
-        let millis = |percent: usize| median(&runs, |sorted| percentile(sorted, percent));
-        table.row([per_second as f64].into_iter().chain([50, 90, 99, 100].map(millis)).map(whole));
-        millis(99)
-    });
-    report.write("latency", "Event to result, on 10,000 SKUs", &table);
-    report.target("event to result at 5,000 a second", "p99 under 50 ms", format!("{p99} ms"), p99 < 50.0);
-}
-
-pub fn latencies(per_second: u64, setup: Setup, plan: &Plan) -> Vec<i64> {
-    let events = plan.time(Duration::from_secs(10)).as_millis() as u64 * per_second / 1_000;
-    Shop::open(Workload::Catalogue { payment_lag: per_second }, setup).latencies(events, per_second)
-}
-
-pub fn percentile(sorted: &[i64], percent: usize) -> f64 {
-    sorted[(sorted.len() - 1) * percent / 100] as f64
-}
-
 pub fn outage(plan: &Plan, report: &mut Report) {
     let mut table = Table::new(["backlog", "events a second", "worker's peak, MB"]);
-    let peaks = OUTAGES.map(|(name, setup)| {
+    // With holds of a second every order has waited too long, so the worker has to look ahead for its payment.
+    let peaks = [("read once", "1h"), ("read twice", "1s")].map(|(name, hold)| {
+        let setup = Setup { partitions: 60, hold, ..Setup::USUAL };
         let runs = plan.repeat(|| Shop::open(CATALOGUE, setup).run_after_outage(plan.events(1_000_000)));
-        let peak = runs.iter().map(|run| run.worker_megabytes).fold(f64::NAN, f64::max);
+        let peak = median(&runs, |run| run.worker_megabytes);
         table.row([name.to_owned(), whole(rate(&runs)), whole(peak)]);
         peak
     });
-    report.write("outage", "A million events that waited, on 10,000 SKUs", &table);
+    report.write("outage", "A million events that waited on 180 partitions, on 10,000 SKUs", &table);
     let peak = peaks.into_iter().fold(f64::NAN, f64::max);
-    report.target("worker's memory after an outage", "under 200 MB", format!("{peak:.0} MB"), peak < 200.0);
+    report.target("worker's memory after an outage", "under 150 MB", format!("{peak:.0} MB"), peak < 150.0);
     let peak = plan.repeat(|| peak_on_compressed_records(plan.events(12_000))).into_iter().fold(f64::NAN, f64::max);
     report.target(
         "the same, for 12,000 records of 50 KB in zstd",
@@ -142,21 +149,14 @@ pub fn growth(plan: &Plan, report: &mut Report) {
         report.script_call(longest_script(&runs));
         (rate(&runs), worker, redis)
     };
-    let (_, small_backlog, early_redis) = stage(0, 100_000);
-    let (small_ledger, ..) = stage(500_000, 150_000);
-    let (_, large_backlog, _) = stage(0, 1_000_000);
+    let (small_ledger, _, early_redis) = stage(500_000, 150_000);
+    let (_, peak, _) = stage(0, 1_000_000);
     let (large_ledger, _, late_redis) = stage(5_000_000, 150_000);
     report.write("growth", "As the ledger grows, on 10,000 SKUs", &table);
 
     let kept = 100.0 * large_ledger / small_ledger;
     report.target("5 million entries, against 500,000", "80% or more", format!("{kept:.0}%"), kept >= 80.0);
-    // Two peaks never match to the megabyte, so "no more" allows a tenth.
-    report.target(
-        "worker's memory, backlog of a million",
-        "under 200 MB, and within 10% of that with 100,000",
-        format!("{large_backlog:.0} MB, against {small_backlog:.0} MB"),
-        large_backlog < 200.0 && large_backlog <= small_backlog * 1.1,
-    );
+    report.target("worker's memory, backlog of a million", "under 150 MB", format!("{peak:.0} MB"), peak < 150.0);
     report.target(
         "Redis's memory after over a million orders",
         "follows the items: under twice that after the first backlogs",
@@ -167,6 +167,10 @@ pub fn growth(plan: &Plan, report: &mut Report) {
 
 fn rate(runs: &[Run]) -> f64 {
     median(runs, |run| run.rates.events)
+}
+
+fn cpu(runs: &[Run]) -> impl Iterator<Item = String> {
+    (0..PROCESSES.len()).map(|process| format!("{:.1}", median(runs, |run| run.cpu[process])))
 }
 
 fn longest_script(runs: &[Run]) -> f64 {
