@@ -129,15 +129,13 @@ function batch.record_limit()
   return add_entry(pack(START, seq, 'limit', #event.bytes, event.bytes))
 end
 
--- Appends the entries, if there are any, to the journal. Returns field, value, field, value… to write.
+-- Appends the entries, if there are any, to the journal. Returns field, value, field, value… to write, and the record.
 function batch.close(letters, unread)
   local items, levels_read = levels.close(writes)
-  if entry_count > 0 then
-    local uses, uses_read = limits.close(writes, subjects, seq)
-    local body = { items, levels_read, uses, uses_read, letters, unread, entries }
-    journal.append(state, writes, event.now, seq, subjects, body)
-  end
-  return writes
+  if entry_count == 0 then return writes end
+  local uses, uses_read = limits.close(writes, subjects, seq)
+  local body = { items, levels_read, uses, uses_read, letters, unread, entries }
+  return writes, journal.append(state, writes, event.now, seq, subjects, body)
 end
 
 return batch

@@ -3,7 +3,8 @@
 -- Args     the caller's epoch and heads; the events' fields; their terms; the orders and changes recalled from MySQL;
 --          the levels recalled; the events' ids and sources, which go into the journal unread;
 --          '1' if shipping is tracked; the limits and the uses recalled
--- Returns  'ok', with a letter for each event decided: a batch may be decided in part. Or, deciding nothing:
+-- Returns  'ok', with a letter for each event decided, as a batch may be decided in part, and any record that it made.
+--          Or, deciding nothing:
 --          'stale'      the recall is older than what Redis knows
 --          'diverged'   MySQL's head is not in the chain
 --          'unchained'  the caller's previous batch is not in the chain, so this one could overtake it
@@ -39,8 +40,9 @@ for index = 1, count do
 end
 
 local letters = table.concat(outcomes)
-store.set_all(batch.close(letters, ARGV[6]))
+local writes, record = batch.close(letters, ARGV[6])
+store.set_all(writes)
 journal.trim(state, now)
 journal.save(state)
 store.keep_for(caller.idle_expiry)
-return journal.reply('ok', now, state, { letters })
+return journal.reply('ok', now, state, { letters, record })

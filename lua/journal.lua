@@ -77,7 +77,7 @@ function journal.align(state, caller)
   return state
 end
 
--- Adds a record that ends at `seq` to `writes`, and moves the head to it. The fields in `subjects` are dropped with it.
+-- Adds a record that ends at `seq` to `writes`, moves the head to it, and returns it. Its `subjects` are dropped with it.
 function journal.append(state, writes, now, seq, subjects, body)
   local previous = state.head
   -- Lua reads every byte of each string that it makes. This makes one, where table.concat makes several on the way.
@@ -88,6 +88,7 @@ function journal.append(state, writes, now, seq, subjects, body)
     writes[#writes + 1] = field(kind, previous.seq)
     writes[#writes + 1] = value
   end
+  return record
 end
 
 -- Returns hash, record, hash, record… for the records after `seq`, until they pass `max_bytes`.

@@ -1,6 +1,6 @@
 -- store: the pool's hash, KEYS[1]. All state is in this one key, so it expires, moves and is evicted as a whole.
 --
---   state5         the epoch; the chain's head, what is durable and what has been dropped; the last limit.set
+--   state6         the epoch; the chain's head, what is durable and what has been dropped; the last limit.set
 --   i<item>        a level
 --   o<id>, c<id>   the latest entry of a recent order, or of a stock change or limit.set
 --   u<name>\31<customer>     a recent customer's use of a limit

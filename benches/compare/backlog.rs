@@ -61,7 +61,7 @@ fn compare(what: &str, runs: &[Vec<Run>], least: f64, plan: &Plan, report: &mut 
 }
 
 pub fn pools(plan: &Plan, report: &mut Report) {
-    let (counts, events) = ([1, 2, 4], plan.events(200_000));
+    let (counts, events) = ([1, 2, 4], plan.events(100_000));
     let runs = plan.alternate(&counts, |&count| {
         let mut shops = Vec::from_iter((0..count).map(|_| Shop::open(CATALOGUE, Setup::USUAL)));
         Shop::run_together(&mut shops, events, |_| ())

@@ -38,8 +38,8 @@ pub fn section(plan: &Plan, report: &mut Report) {
 
 fn load(workers: &[Worker], plan: &Plan) -> Load {
     // MySQL goes on flushing for a while after the opening stock.
-    std::thread::sleep(plan.time(Duration::from_secs(6)));
-    let (pids, time) = (Vec::from_iter(workers.iter().map(Worker::pid)), plan.time(Duration::from_secs(10)));
+    std::thread::sleep(plan.time(Duration::from_secs(5)));
+    let (pids, time) = (Vec::from_iter(workers.iter().map(Worker::pid)), plan.time(Duration::from_secs(15)));
     let before = cpu_micros(&pids);
     std::thread::sleep(time);
     let after = cpu_micros(&pids);

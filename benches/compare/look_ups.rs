@@ -8,7 +8,7 @@ use crate::report::{Report, Table, median};
 use crate::shop::{Setup, Shop};
 use crate::support::pool::Pool;
 use crate::support::process::peak_megabytes;
-use crate::support::wait_until;
+use crate::support::{block_on, http::Client, wait_until};
 use crate::usage::cpu_micros;
 use crate::workload::{customer, order_id, sku};
 
@@ -27,6 +27,7 @@ pub fn section(plan: &Plan, report: &mut Report) {
         ("order list --status --from", "order list --status reserved --from 1d".into()),
         ("stock history", format!("stock history {}", sku(7))),
         ("erase, as a preview", format!("erase --customer {customer}")),
+        ("order show", format!("order show {}", order_id(7))),
         ("report sales --csv, of a fiftieth", format!("report sales --from earliest --to {early} --csv")),
         ("report sales --csv, of all", "report sales --from earliest --csv".into()),
     ];
@@ -51,11 +52,38 @@ pub fn section(plan: &Plan, report: &mut Report) {
         table.row([name.to_string(), seconds(with), seconds(without), format!("{:.0}", median(with, |run| run.1))]);
     }
     report.write("look-ups", &format!("A million entries, which an idle pool indexes in {seconds:.0} s"), &table);
-    let slowest = with[..5].iter().map(|runs| median(runs, |run| run.0)).fold(0.0, f64::max);
+    let slowest = with[..6].iter().map(|runs| median(runs, |run| run.0)).fold(0.0, f64::max);
     report.target("the slowest look-up in a million entries", "1 s", format!("{slowest:.2} s"), slowest <= 1.0);
     let share = 100.0 * made_in_backlog as f64 * micros_each / backlog_micros;
     let measured = format!("{share:.1}%, for {made_in_backlog} blocks of {all}");
     report.target("the index's share of a backlog's CPU", "5% or less", measured, share <= 5.0);
+    long_commands(shop.pool, plan, report);
+}
+
+/// Once each.
+fn long_commands(mut pool: Pool, plan: &Plan, report: &mut Report) {
+    let rows = (0..plan.events(100_000)).map(|number| format!("NEW-{number},5\n"));
+    std::fs::write(pool.dir.path().join("stock.csv"), String::from("sku,on_hand\n") + &String::from_iter(rows))
+        .unwrap();
+    let mut table = Table::new(["command", "seconds", "peak MB"]);
+    for command in [
+        "reconcile --deep",
+        "replay results --from earliest --execute",
+        "replay events --from earliest",
+        "stock import stock.csv",
+    ] {
+        let (seconds, peak) = time(&pool, command);
+        table.row([command.to_owned(), format!("{seconds:.0}"), format!("{peak:.0}")]);
+    }
+    pool.set("http.listen", "127.0.0.1:0");
+    let mut worker = pool.worker();
+    let mut client = Client::new(&worker.http_address(), "");
+    for path in ["/v1/status", "/v1/scarce"] {
+        let started = Instant::now();
+        block_on(client.get(path)).unwrap().expect_status(200);
+        table.row([format!("GET {path}"), format!("{:.2}", started.elapsed().as_secs_f64()), String::new()]);
+    }
+    report.write("commands", "On that ledger, and an import of 100,000 items", &table);
 }
 
 fn blocks(pool: &Pool) -> u64 {

@@ -1,13 +1,20 @@
 //! Moves the journal from Redis to MySQL. Whoever needs a decision to be durable does it, leader or not.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
 
 use super::{Committed, Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace, unknown};
 use crate::{
     domain::{Allowance, Entry, HashMap, HashSet, Head, Item, Level, Uses},
     error::{Error, Result},
-    ports::{Addition, JournalRecord, Transaction},
+    ports::{Addition, Caller, JournalRecord, Transaction},
 };
+
+/// A commit that presumes wrongly costs a connection, so none does this soon after another process's.
+const ALONE_FOR: Duration = Duration::from_secs(1);
+/// Under the lock, MySQL has a cheaper way to move levels, which is worth more to a larger commit.
+const MOST_PRESUMED: u64 = 100;
 
 /// `None` is an item that does not exist.
 type Levels = HashMap<Item, Option<Level>>;
@@ -19,6 +26,8 @@ pub struct Committer {
     as_of: Option<(u64, Head)>,
     levels: Levels,
     pace: Pace,
+    /// When the pool was last found to have moved.
+    overtaken_at: Option<Instant>,
 }
 
 impl Engine {
@@ -30,6 +39,9 @@ impl Engine {
     /// As [`Engine::commit`], for a point of Redis's chain.
     pub async fn commit_head(&self, epoch: u64, head: Head) -> Result<Committed> {
         let mut committer = self.committer.lock().await;
+        if let Some(committed) = self.persist_unlocked(&mut committer, epoch, head).await? {
+            return Ok(committed);
+        }
         while self.known().seq() < head.seq {
             let transaction = self.lock().await?;
             if transaction.state().head.seq >= head.seq {
@@ -38,7 +50,9 @@ impl Engine {
                 transaction.roll_back().await?;
                 return Err(Error::Voided("their epoch has ended".into()));
             } else {
-                match self.persist(transaction, &mut committer, head).await {
+                let attempt = committer.pace.start();
+                let persisted = self.persist(transaction, &mut committer, head, attempt.bytes).await;
+                match persisted.inspect(|_| committer.pace.finish(attempt)) {
                     Ok(Some(committed)) => return Ok(committed),
                     Ok(None) => {}
                     Err(Error::Voided(cause)) => return self.fail_epoch(epoch, cause).await,
@@ -56,9 +70,10 @@ impl Engine {
 
     pub(super) async fn append(&self, transaction: Box<dyn Transaction + '_>, addition: Addition) -> Result<Committed> {
         let _appending = self.appending.lock().await;
-        let head = addition.entries.last().map_or(transaction.state().head, Entry::head);
+        let previous = transaction.state().head;
         transaction.commit(&addition).await?;
-        let committed = self.learn(head);
+        let committed = self.learn(addition.entries.last().map_or(previous, Entry::head));
+        self.holds.lock().unwrap().follow(previous, &addition.entries);
         for run in addition.entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
             self.metrics.entries.add(run[0].decision.kind().into(), run.len());
         }
@@ -71,24 +86,39 @@ impl Engine {
         self.void_because(epoch, &cause).await.and(Err(Error::Voided(cause)))
     }
 
+    /// Most commits are small, and follow this process's last. Those take one round trip, as they need not lock the pool
+    /// first. If one fails, it is the attempt under the lock that finds out why.
+    async fn persist_unlocked(&self, committer: &mut Committer, epoch: u64, wanted: Head) -> Result<Option<Committed>> {
+        let is_near = |&(last, head): &(u64, Head)| {
+            last == epoch && (1..=MOST_PRESUMED).contains(&wanted.seq.saturating_sub(head.seq))
+        };
+        let is_alone = committer.overtaken_at.is_some_and(|at| at.elapsed() >= ALONE_FOR);
+        let Some((_, head)) = committer.as_of.filter(|as_of| is_alone && is_near(as_of)) else { return Ok(None) };
+        let Some(transaction) = self.presume(epoch, head).await? else { return Ok(None) };
+        match self.persist(transaction, committer, wanted, 0).await {
+            Err(Error::Voided(_) | Error::Busy(_)) => Ok(None),
+            persisted => persisted,
+        }
+    }
+
     /// Commits what follows MySQL's head in the journal, and returns the commit if `wanted` is in it. If the journal is
-    /// wrong, [`Error::Voided`] says how.
+    /// wrong, [`Error::Voided`] says how. It takes one page, and more until it has so many `bytes`.
     async fn persist(
         &self,
         mut transaction: Box<dyn Transaction + '_>,
         committer: &mut Committer,
         wanted: Head,
+        bytes: usize,
     ) -> Result<Option<Committed>> {
         let (epoch, head) = (transaction.state().epoch, transaction.state().head);
         if committer.as_of.take() != Some((epoch, head)) || committer.levels.len() > MAX_REMEMBERED_ITEMS {
             committer.levels.clear();
+            committer.overtaken_at = Some(Instant::now());
         }
-        let attempt = committer.pace.start();
-        let addition = self.gather(&mut *transaction, &mut committer.levels, attempt.bytes).await?;
+        let addition = self.gather(&mut *transaction, &mut committer.levels, bytes).await?;
         let has_wanted = addition.entries.iter().any(|entry| entry.head() == wanted);
         let committed = self.append(transaction, addition).await?;
         committer.as_of = Some((epoch, committed.0));
-        committer.pace.finish(attempt);
         Ok(has_wanted.then_some(committed))
     }
 
@@ -96,7 +126,7 @@ impl Engine {
     /// serves the next.
     async fn gather(&self, transaction: &mut dyn Transaction, levels: &mut Levels, bytes: usize) -> Result<Addition> {
         let (epoch, mut head) = (transaction.state().epoch, transaction.state().head);
-        let page_after = |head: Head| self.watching_redis(self.decider.journal(head.seq));
+        let page_after = |head| self.watching_redis(self.decider.journal(Caller { epoch, head }));
         let mut page = page_after(head).await?;
         let (end, mut addition, mut read) = (page.end, Addition::default(), 0);
         // Unlike items, customers seldom come again in the next commit.

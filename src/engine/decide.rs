@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::{Decided, Engine, MAX_REMEMBERED_ITEMS, Ticket, unknown};
 use crate::{
-    domain::{Context, Entry, Event, HashSet, Head, Item, Level, Order, Outcome},
+    domain::{Context, Decision, Entry, Event, HashSet, Head, Item, Level, Order, Outcome},
     error::{Error, Result},
     ports::{Addition, Caller, Mode, Recalled, Refusal, Reply, Request},
 };
@@ -109,7 +109,7 @@ impl Engine {
         // The head comes first: what is recalled after it is at least as new.
         let caller = Caller { epoch, head: self.known().0 };
         let Some(events) = events.chunks(EVENTS_PER_RECALL).next() else { return Ok((caller, Recalled::default())) };
-        let mut recalled = self.store.recall(events).await?;
+        let mut recalled = self.recall_orders(caller.head, events).await?;
         recalled.has_limits = self.store.has_limits();
         if recalled.has_limits {
             let (books, events) = (&mut recalled.books, &events[..recalled.events]);
@@ -117,6 +117,29 @@ impl Engine {
             books.uses = self.store.uses(&books.allowances_of(events)).await?;
         }
         Ok((caller, recalled))
+    }
+
+    /// As [`crate::ports::Ledger::recall`], which is asked only for what is not among the holds.
+    async fn recall_orders(&self, head: Head, events: &[&Event]) -> Result<Recalled> {
+        let (mut held, mut others, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, &event) in events.iter().enumerate() {
+            match event.order_id().and_then(|id| self.holds.lock().unwrap().take(id, head)) {
+                Some(hold) => held.push(hold),
+                None => {
+                    others.push(event);
+                    places.push(place);
+                }
+            }
+        }
+        let mut recalled = if others.is_empty() { Recalled::default() } else { self.store.recall(&others).await? };
+        recalled.events = places.get(recalled.events).copied().unwrap_or(events.len());
+        // A second event of an order has recalled an entry that is no older.
+        held.retain(|(_, order)| !recalled.seqs.contains_key(&order.id));
+        for (seq, order) in held {
+            recalled.seqs.insert(order.id.clone(), seq);
+            recalled.books.remember(Decision::Order(order));
+        }
+        Ok(recalled)
     }
 
     async fn call(

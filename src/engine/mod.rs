@@ -7,6 +7,7 @@ mod commit;
 mod decide;
 mod drift;
 mod epoch;
+mod holds;
 mod metrics;
 mod pace;
 mod preview;
@@ -40,6 +41,7 @@ pub struct Engine {
     pub metrics: Arc<Metrics>,
     tracks_shipping: bool,
     memory: Mutex<Memory>,
+    holds: Mutex<holds::Holds>,
     /// Held while committing, so that the tasks of one process queue here rather than in MySQL.
     committer: tokio::sync::Mutex<commit::Committer>,
     /// Held from a commit's last statements until its entries are in `commits`.
@@ -106,7 +108,7 @@ impl Engine {
         let (asked_at, known) = (Instant::now(), store.state(None).await?.head);
         let (state, gaps, verified_at, resident, redis_failing_since) = Default::default();
         let memory = Memory { known, state, asked_at, gaps, verified_at, resident, redis_failing_since }.into();
-        let (metrics, committer, appending) = Default::default();
+        let (metrics, holds, committer, appending) = Default::default();
         let (commits, tracks_shipping) = (broadcast::Sender::new(2), settings.shipping.tracked);
         Ok(Self {
             store,
@@ -115,6 +117,7 @@ impl Engine {
             metrics,
             tracks_shipping,
             memory,
+            holds,
             committer,
             appending,
             commits,

@@ -11,8 +11,9 @@ use crate::{
     ports::{Mode, PoolState, Transaction},
 };
 
-/// An old view of the pool's row costs a refusal or a voided batch at worst, so it saves a query per batch.
-const FRESH_FOR: Duration = Duration::from_millis(100);
+/// An old view of the pool's row costs a refusal or a voided batch at worst, so it saves a query per batch. A busy
+/// worker's ticks read it more often than this.
+const FRESH_FOR: Duration = Duration::from_millis(300);
 /// No backup is restored in less.
 const SHORTEST_RESTORE: Duration = Duration::from_secs(2);
 
@@ -48,14 +49,25 @@ impl Engine {
     }
 
     pub(super) async fn recent_state(&self) -> Result<PoolState> {
-        let recent = self.memory().state.clone().filter(|(_, read)| read.elapsed() < FRESH_FOR);
-        match recent {
-            Some((state, _)) => state.running(),
+        match self.remembered_state() {
+            Some(state) => state.running(),
             None => self.state().await,
         }
     }
 
-    /// The only way to add to the ledger, except for `recover`. It must be verified and running.
+    fn remembered_state(&self) -> Option<PoolState> {
+        self.memory().state.clone().filter(|(_, read)| read.elapsed() < FRESH_FOR).map(|(state, _)| state)
+    }
+
+    /// As [`Engine::lock`] with no round trip, if all that this process knows says that the pool is at that point.
+    pub(super) async fn presume(&self, epoch: u64, head: Head) -> Result<Option<Box<dyn Transaction + '_>>> {
+        let is_current = |state: &PoolState| state.epoch == epoch && self.known().0 == head && self.is_verified();
+        let Some(state) = self.remembered_state().filter(is_current) else { return Ok(None) };
+        let (until, state) = (state.now + SHORTEST_RESTORE / 2, PoolState { head, ..state }.running()?);
+        self.store.presume(state, until).await.map(Some)
+    }
+
+    /// The ledger must be verified and running.
     pub(super) async fn lock(&self) -> Result<Box<dyn Transaction + '_>> {
         loop {
             self.verify().await?;

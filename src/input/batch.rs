@@ -54,6 +54,10 @@ impl Batch {
         (Self { progress: Some(Arc::new(fetched.progress)), ..batch }, None)
     }
 
+    pub fn has_records(&self) -> bool {
+        !self.records.is_empty()
+    }
+
     /// Each event, with a moment before it reached Kafka, by this machine's clock.
     pub fn arrivals(&self) -> impl Iterator<Item = (&Event, Timestamp)> {
         self.events.iter().zip(self.origins.iter().map(|index| self.records[*index].1))

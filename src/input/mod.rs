@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use batch::Batch;
 pub use decode::{Decoder, NativeField, Reading, RequestDecoder, field, native_fields, unframed};
-pub use reader::Reader;
+pub use reader::{FULL, IDLE_AFTER, Reader};
 pub use registry::Registry;
 pub use scan::Scan;
 

@@ -1,9 +1,12 @@
 //! Reads given partitions from given offsets in time order, beside the caller and a bounded amount ahead of it.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::{
+    sync::{Notify, mpsc},
+    time::Instant,
+};
 
 use super::{
     Log,
@@ -18,11 +21,11 @@ use crate::{
 const BATCH_RECORDS: usize = 2000;
 const BATCH_BYTES: usize = 1 << 20;
 /// The `percent_full` of a batch that is at either of those limits.
-const FULL: u32 = 100;
-/// Every batch has a fixed cost in all three servers, so one that is not full keeps the next back for this long.
-/// The timer rounds it up to 5 ms.
-const LEAST_GAP: Duration = Duration::from_millis(4);
-const IDLE_POLL: Duration = Duration::from_millis(100);
+pub const FULL: u32 = 100;
+const POLL: Duration = Duration::from_millis(100);
+/// With no record for this long, a pool is idle, and asks its servers less often.
+pub const IDLE_AFTER: Duration = Duration::from_secs(3);
+const IDLE_POLL: Duration = Duration::from_millis(700);
 /// What is awaited may be a transaction's marker, which ends no poll.
 const AWAITING_POLL: Duration = Duration::from_millis(5);
 /// A partition that gives nothing for this long is asked alone.
@@ -50,7 +53,10 @@ pub trait Prepared<T>: Future<Output = Result<(T, Option<Fetched>)>> + Send + 's
 impl<T, F: Future<Output = Result<(T, Option<Fetched>)>> + Send + 'static> Prepared<T> for F {}
 
 /// Dropping it ends the reading.
-pub struct Reader<T>(mpsc::Receiver<Result<T>>);
+pub struct Reader<T> {
+    batches: mpsc::Receiver<Result<T>>,
+    wanted: Arc<Notify>,
+}
 
 struct Fetcher {
     log: Log,
@@ -59,6 +65,7 @@ struct Fetcher {
     /// The ends that it follows. `None` if each partition's is fixed.
     follows: Option<Point>,
     looked: Option<Instant>,
+    last_record: Instant,
     /// The record that the merge last waited for, and since when.
     awaited: Option<((Partition, i64), Instant)>,
     /// Of the last records that have left the merge, and of the last that have entered it.
@@ -94,17 +101,21 @@ impl Log {
         let consumer = self.port.consumer(towards, merge.wants_few())?;
         let follows = merge.is_endless().then_some(towards);
         let (log, given, fetched) = (self.clone(), landmarks.clone(), landmarks);
-        let fetcher = Fetcher { log, consumer, merge, follows, looked: None, awaited: None, given, fetched };
-        let (sender, receiver) = mpsc::channel(1);
-        self.port.spawn(Box::pin(fetcher.run(sender, prepare)));
-        Ok(Reader(receiver))
+        let (looked, last_record) = (None, Instant::now());
+        let fetcher = Fetcher { log, consumer, merge, follows, looked, last_record, awaited: None, given, fetched };
+        let ((sender, batches), wanted) = (mpsc::channel(1), Arc::new(Notify::new()));
+        self.port.spawn(Box::pin(fetcher.run(sender, wanted.clone(), prepare)));
+        Ok(Reader { batches, wanted })
     }
 }
 
 impl<T> Reader<T> {
     /// After an error, the reader is of no further use.
     pub async fn next(&mut self) -> Result<T> {
-        self.0.recv().await.unwrap_or_else(|| Err(stopped()))
+        if self.batches.is_empty() {
+            self.wanted.notify_one();
+        }
+        self.batches.recv().await.unwrap_or_else(|| Err(stopped()))
     }
 }
 
@@ -113,12 +124,22 @@ fn stopped() -> Error {
 }
 
 impl Fetcher {
-    async fn run<T, F: Prepared<T>>(mut self, batches: mpsc::Sender<Result<T>>, prepare: impl Fn(Fetched) -> F + Sync) {
+    async fn run<T, F: Prepared<T>>(
+        mut self,
+        batches: mpsc::Sender<Result<T>>,
+        wanted: Arc<Notify>,
+        prepare: impl Fn(Fetched) -> F + Sync,
+    ) {
         let (mut was_partial, mut left) = (false, None);
-        // A batch is cut only once the last has been taken, so that it takes in all that came meanwhile.
+        // A batch takes in all that comes until the last has been taken. After one that was not full, there is no backlog
+        // to prepare ahead, so it goes on until it is wanted.
         while let Ok(room) = batches.reserve().await {
             if was_partial {
-                tokio::time::sleep(LEAST_GAP).await;
+                tokio::select! {
+                    biased;
+                    () = wanted.notified() => {}
+                    () = batches.closed() => return,
+                }
             }
             let next = async {
                 let fetched = match left.take() {
@@ -158,12 +179,15 @@ impl Fetcher {
                 continue;
             }
             let patience = match self.merge.awaited().is_some() {
-                true if started.elapsed() < IDLE_POLL => AWAITING_POLL,
-                false if !is_drained => IDLE_POLL * u32::from(records.is_empty()),
+                true if started.elapsed() < POLL => AWAITING_POLL,
+                false if !is_drained => self.patience() * u32::from(records.is_empty()),
                 _ => break,
             };
             is_drained = self.take_in(patience).await?;
             self.look_if(!is_drained && self.merge.is_past_ends()).await?;
+        }
+        if !records.is_empty() {
+            self.last_record = Instant::now();
         }
         let read_at = self.merge.read_at().map(|(partition, at)| (partition.clone(), at)).collect();
         let given = || records.iter().rev().map(|(record, _)| record);
@@ -171,6 +195,10 @@ impl Fetcher {
         move_landmarks(&mut self.fetched, self.merge.newest().chain(given()));
         let progress = Progress { next: self.merge.next(), read_at, landmarks: self.given.clone() };
         Ok(Fetched { percent_full: percent_full(records.len(), bytes), records, behind_since, progress })
+    }
+
+    fn patience(&self) -> Duration {
+        if self.follows.is_some() && self.last_record.elapsed() >= IDLE_AFTER { IDLE_POLL } else { POLL }
     }
 
     /// Learns which partitions have records waiting, if it is time to or a backlog has begun.

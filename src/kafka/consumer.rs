@@ -28,7 +28,7 @@ use crate::{
 
 const TUNING: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "10"),
-    ("fetch.wait.max.ms", "100"),
+    ("fetch.wait.max.ms", "400"),
     ("fetch.error.backoff.ms", "100"),
     // A fetch is limited before it is decompressed, and zstd can shrink records two thousand times.
     ("fetch.max.bytes", "32768"),

@@ -39,6 +39,7 @@ pub fn explain(error: &sqlx::Error, address: &str) -> Error {
         // An order's version or a change's id is in the ledger already, so the decision was made on old data.
         1062 => Error::Voided(format!("MySQL found a duplicate key: {message}")),
         1048 if message.contains("'used'") => Error::Voided("a customer had used a limit that was taken to be unused".into()),
+        1048 if message.contains("'pool_id'") => Error::Voided("the pool is not where it was presumed to be".into()),
         1205 => Error::Busy(cause),
         1049 | 1146 => Error::Uninitialised(Server::Mysql, cause),
         1044 | 1142 | 1143 | 1227 // a missing right

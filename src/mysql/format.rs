@@ -4,7 +4,7 @@ use sqlx::migrate::Migrator;
 
 use super::{
     Database,
-    sql::{Fixed, sql},
+    sql::{Fixed, Sql, sql},
 };
 use crate::error::{Error, Result, Server};
 
@@ -26,6 +26,11 @@ pub(super) fn migrator() -> Migrator {
     migrator.dangerous_set_table_name(TABLE);
     migrator.set_ignore_missing(true);
     migrator
+}
+
+/// As [`refuse_newer`], in SQL.
+pub(super) fn is_known() -> Sql {
+    sql!("NOT EXISTS (SELECT 1 FROM stockd_migrations WHERE version >= ?)", (FORMAT + 1) * 1000)
 }
 
 pub(super) fn refuse_newer(last_migration: i64) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::{
 
 /// librdkafka keeps over a kilobyte for each until it is acknowledged.
 const RESULTS_AT_ONCE: usize = 2000;
+const USUAL_RESULT: usize = 1024;
 /// Close to a topic's default limit. Only a larger result is compressed, as that costs its readers too.
 const LARGEST_PLAIN_RESULT: usize = 900_000;
 /// A topic that refuses even this much is set up wrongly.
@@ -45,15 +46,13 @@ impl ResultSender {
     }
 
     pub async fn send(&mut self, entries: impl IntoIterator<Item = &Entry>) -> Result<()> {
-        let (headers, mut id, mut json) = (ResultHeaders::new(&self.pool), String::new(), Vec::new());
+        let (headers, mut id) = (ResultHeaders::new(&self.pool), String::new());
         for entries in Vec::from_iter(entries).chunks(RESULTS_AT_ONCE) {
-            for entry in entries {
+            // The sooner they follow each other into the producer, the fewer requests it makes of them.
+            let results = entries.iter().map(|entry| self.json(entry)).collect::<Result<Vec<_>>>()?;
+            for (entry, json) in entries.iter().zip(results) {
                 id.clear();
-                json.clear();
                 write!(id, "{}", entry.head()).expect("a string takes any write");
-                serde_json::to_writer(&mut json, &result(&self.pool, entry)).map_err(|error| {
-                    Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq))
-                })?;
                 let headers = headers.of(entry, &id).map(|(name, value)| (name, Some(value.as_bytes())));
                 let key = result_key(entry).map(str::as_bytes);
                 if json.len() <= LARGEST_PLAIN_RESULT {
@@ -70,6 +69,13 @@ impl ResultSender {
             deliver(&mut *self.producer).await?;
         }
         Ok(())
+    }
+
+    fn json(&self, entry: &Entry) -> Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(USUAL_RESULT);
+        serde_json::to_writer(&mut json, &result(&self.pool, entry))
+            .map_err(|error| Error::Corrupt(format!("entry {} of the ledger is damaged: {error}", entry.seq)))?;
+        Ok(json)
     }
 }
 

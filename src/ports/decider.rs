@@ -13,8 +13,8 @@ pub trait Decider: Send + Sync {
     /// Decides the events, or at least the first, and gives the head after them.
     async fn decide(&self, caller: Caller, request: &Request<'_>) -> Result<Reply<(Head, Vec<Outcome>)>>;
 
-    /// The first records after `seq`. They end early at one that is damaged.
-    async fn journal(&self, seq: u64) -> Result<JournalPage>;
+    /// The first records after the caller's head. They end early at one that is damaged.
+    async fn journal(&self, caller: Caller) -> Result<JournalPage>;
 
     /// Says what is durable, so that it can be forgotten. Gives the chain, if there is one.
     async fn tick(&self, caller: Caller) -> Result<Reply<Option<Chain>>>;
@@ -75,7 +75,7 @@ pub enum Refusal {
 pub struct JournalPage {
     pub records: Vec<JournalRecord>,
     pub bytes: usize,
-    /// The `seq` of the whole journal's last entry.
+    /// The `seq` of the whole journal's last entry, as far as is known.
     pub end: u64,
 }
 

@@ -24,6 +24,10 @@ pub trait Ledger: Sync {
     /// As [`Ledger::state`], under the pool's lock. A holder that freezes loses it within five seconds.
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>>;
 
+    /// A transaction that takes the lock only as it commits. It must follow an entry, and insert none ahead. It fails with
+    /// [`Error::Voided`] unless the pool is running and whole at that epoch and head, and its clock is before `until`.
+    async fn presume(&self, state: PoolState, until: Timestamp) -> Result<Box<dyn Transaction + '_>>;
+
     /// Whether it has that very hash at that `seq`.
     async fn contains(&self, head: Head) -> Result<bool>;
 
@@ -89,7 +93,7 @@ pub trait Ledger: Sync {
     }
 }
 
-/// Holds the pool's lock. Dropping it rolls it back.
+/// Holds the pool's lock, unless it only presumes. Dropping it rolls it back.
 #[async_trait]
 pub trait Transaction: Send {
     fn state(&self) -> &PoolState;

@@ -4,16 +4,18 @@ mod address;
 mod codec;
 mod connection;
 mod inspect;
+mod kept;
 mod node_names;
 mod script;
 mod tls;
 
-use std::time::Duration;
+use std::{sync::Mutex, time::Duration};
 
 use async_trait::async_trait;
 use codec::Arguments;
 use connection::Connector;
 pub use inspect::{Greeting, Usage};
+use kept::{Kept, KeptRecord};
 use redis::{FromRedisValue, Value};
 pub use script::Script;
 
@@ -32,6 +34,7 @@ pub struct Redis<C = Connector> {
     connector: C,
     key: String,
     idle_expiry: Duration,
+    kept: Mutex<Kept>,
 }
 
 /// Whatever runs the Lua: a server, or the simulation.
@@ -65,6 +68,7 @@ impl<C: RunsLua> Redis<C> {
             connector,
             key: format!("stockd:{{{}}}:{identity}", settings.pool),
             idle_expiry: settings.redis.idle_expiry,
+            kept: Mutex::default(),
         }
     }
 
@@ -87,18 +91,29 @@ impl<C: RunsLua> Redis<C> {
 #[async_trait]
 impl<C: RunsLua> Decider for Redis<C> {
     async fn decide(&self, caller: Caller, request: &Request<'_>) -> Result<Reply<(Head, Vec<Outcome>)>> {
-        let (caller, batch) = (codec::caller(caller, request.after, self.idle_expiry), encode(request));
+        let (packed, batch) = (codec::caller(caller, request.after, self.idle_expiry), encode(request));
         let [fields, terms, recalled, levels, unread, limits, uses] = batch.into_bytes();
         let tracked = if request.tracks_shipping { b"1" } else { b"0" };
-        let arguments: [&[u8]; _] = [&caller, &fields, &terms, &recalled, &levels, &unread, tracked, &limits, &uses];
-        let returned = self.run(&script::DECIDE, &arguments).await?;
-        returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))
+        let arguments: [&[u8]; _] = [&packed, &fields, &terms, &recalled, &levels, &unread, tracked, &limits, &uses];
+        let mut returned = self.run(&script::DECIDE, &arguments).await?;
+        let reply = returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))?;
+        if let (&Reply::Done((head, _)), [_, record]) = (&reply, &mut returned.payload[..]) {
+            let (epoch, previous) = codec::start_of_record(record).ok_or_else(garbled)?;
+            self.kept.lock().unwrap().add(caller, KeptRecord { epoch, previous, head, bytes: std::mem::take(record) });
+        }
+        Ok(reply)
     }
 
-    async fn journal(&self, seq: u64) -> Result<JournalPage> {
-        let (seq, bytes) = (seq.to_string(), JOURNAL_PAGE_BYTES.to_string());
+    async fn journal(&self, caller: Caller) -> Result<JournalPage> {
+        let (own, end) = self.kept.lock().unwrap().take(caller, JOURNAL_PAGE_BYTES);
+        if !own.is_empty() {
+            let records = own.iter().map_while(|own| codec::record(own.head.hash, &own.bytes)).collect();
+            return Ok(JournalPage { records, bytes: own.iter().map(|own| own.bytes.len()).sum(), end });
+        }
+        let (seq, bytes) = (caller.head.seq.to_string(), JOURNAL_PAGE_BYTES.to_string());
         let reply = self.run(&script::MAINTAIN, &[b"read", seq.as_bytes(), bytes.as_bytes()]).await?;
-        let records = reply.payload.chunks_exact(2).map_while(|pair| codec::record(&pair[0], &pair[1])).collect();
+        let record = |pair: &[Vec<u8>]| codec::record(str::from_utf8(&pair[0]).ok()?.parse().ok()?, &pair[1]);
+        let records = reply.payload.chunks_exact(2).map_while(record).collect();
         Ok(JournalPage {
             records,
             bytes: reply.payload.iter().map(Vec::len).sum(),

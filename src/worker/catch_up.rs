@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A pool that is less far behind than this is live, and the timer keeps up with it.
-const BACKLOG_AGE: Duration = Duration::from_secs(1);
+pub const BACKLOG_AGE: Duration = Duration::from_secs(1);
 
 pub struct CatchUp<'a> {
     worker: &'a Worker,

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Worker,
+    activity::Cadence,
     requests::{PATIENCE, Requests, Unavailable},
 };
 use crate::{
@@ -27,7 +28,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// So that one half of the requests is being answered and sent anew while the other is decided.
 const BATCH_REQUESTS: usize = MAX_REQUESTS / 2;
 const MAX_LAG: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const LOOKS: Cadence = Cadence::millis(250, 1000);
 /// A new worker needs about this long to see that there is no backlog. Requests wait for that, and are not refused.
 const FIRST_LOOKS: Duration = Duration::from_secs(1);
 
@@ -181,6 +182,6 @@ async fn watch_lag(worker: &Worker) -> Result<()> {
             Ok(())
         };
         job.note(look.await)?;
-        tokio::time::sleep(LOOK_EVERY).await;
+        worker.activity.rest(LOOKS).await;
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, expire, session::Session};
+use super::{Worker, activity::Cadence, expire, session::Session};
 use crate::{
     domain::{Offsets, Partition, Progress, TopicIds},
     error::Result,
@@ -13,8 +13,8 @@ use crate::{
     ports::Point,
 };
 
-const WATCH_EVERY: Duration = Duration::from_secs(1);
-const REPORT_EVERY: Duration = Duration::from_millis(500);
+const WATCHES: Cadence = Cadence::millis(1000, 10_000);
+const REPORTS: Cadence = Cadence::millis(500, 10_000);
 /// Kafka forgets the offsets of a group that has no members, unless they are committed again.
 const REPEAT_REPORT_EVERY: Duration = Duration::from_mins(1);
 
@@ -24,6 +24,8 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: Can
         while !shutdown.is_cancelled() {
             read(&worker, shutdown.child_token()).await?;
         }
+        // The publisher may be resting.
+        worker.activity.stir();
         consumed.cancel();
         Ok(())
     };
@@ -51,7 +53,7 @@ async fn read(worker: &Worker, finish: CancellationToken) -> Result<()> {
 /// Failures to ask are left to the reader.
 async fn topics_changed(worker: &Worker, known: &TopicIds) {
     loop {
-        tokio::time::sleep(WATCH_EVERY).await;
+        worker.activity.rest(WATCHES).await;
         if worker.log.topic_ids(worker.settings.topics.inputs()).await.is_ok_and(|ids| ids != *known) {
             return;
         }
@@ -62,7 +64,7 @@ async fn report_to_group(worker: &Worker, consumed: &CancellationToken) -> Resul
     let job = worker.health.job("telling lag monitors");
     let (mut reported, mut reported_at) = (Offsets::new(), Instant::now());
     loop {
-        let is_last = consumed.run_until_cancelled(tokio::time::sleep(REPORT_EVERY)).await.is_none();
+        let is_last = consumed.run_until_cancelled(worker.activity.rest(REPORTS)).await.is_none();
         if let Some(checkpoints) = job.note(worker.engine.store.checkpoints().await)? {
             let mut next = checkpoints.next;
             next.retain(|partition, _| worker.settings.topics.inputs().any(|input| input == partition.topic));

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Worker;
+use super::{Worker, activity::Cadence};
 use crate::{
     domain::DeadLetter,
     error::{Error, Result},
@@ -14,9 +14,9 @@ use crate::{
 
 /// A flood of bad records must not flood the log.
 const LOG_EVERY: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const LOOKS: Cadence = Cadence::millis(200, 10_000);
 /// Each failed send costs a new producer.
-const RETRY_EVERY: Duration = Duration::from_secs(2);
+const RETRIES: Cadence = Cadence::millis(2000, 2000);
 
 pub struct DeadLetters<'a> {
     worker: &'a Worker,
@@ -58,8 +58,7 @@ pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result
         if is_last {
             return Ok(());
         }
-        let rest = if forwarder.is_refused { RETRY_EVERY } else { LOOK_EVERY };
-        consumed.run_until_cancelled(tokio::time::sleep(rest)).await;
+        consumed.run_until_cancelled(worker.activity.rest(if forwarder.is_refused { RETRIES } else { LOOKS })).await;
     }
 }
 

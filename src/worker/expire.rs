@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use tokio::time::Instant;
 
-use super::{Worker, payers::Payers};
+use super::{Worker, activity::Cadence, payers::Payers};
 use crate::{
     domain::{Action, Event, Id, Offsets, Step, Timestamp, reached},
     error::Result,
@@ -13,6 +13,7 @@ use crate::{
 };
 
 pub const LOOK_EVERY: Duration = Duration::from_millis(250);
+const IDLE_LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Holds that are kept are found anew by every sweep, so a sweep is followed by this many times its search in rest.
 const REST_FACTOR: u32 = 5;
 /// A search also takes long if the worker or MySQL stalls in it.
@@ -37,15 +38,18 @@ pub struct Sweep {
 pub async fn run(worker: &Worker) -> Result<()> {
     let job = worker.health.job("ending holds");
     let attempt = || async {
-        let Some(watermark) = Watermark::note(worker).await? else { return Ok(LOOK_EVERY) };
+        let Some(watermark) = Watermark::note(worker).await? else { return Ok(None) };
         while !watermark.is_reached(worker).await? {
             job.goes_on();
             tokio::time::sleep(LOOK_EVERY).await;
         }
-        watermark.expire(worker).await
+        watermark.expire(worker).await.map(Some)
     };
     loop {
-        tokio::time::sleep(job.retrying(attempt).await?).await;
+        match job.retrying(attempt).await? {
+            Some(rest) => tokio::time::sleep(rest).await,
+            None => worker.activity.rest(Cadence { busy: LOOK_EVERY, idle: IDLE_LOOK_EVERY }).await,
+        }
     }
 }
 

@@ -1,17 +1,18 @@
 //! Watches Redis, and moves the pool's decisions to MySQL and back.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{Job, Worker};
+use super::{Job, Worker, activity::Cadence};
 use crate::{
     domain::Head,
     error::{Result, Server},
     ports::{Mode, PoolState},
 };
 
-const TICK_EVERY: Duration = Duration::from_millis(250);
+/// A tick is also how an idle worker learns of others' commits.
+const TICKS: Cadence = Cadence::millis(250, 650);
 
 struct Watch<'a> {
     worker: &'a Worker,
@@ -24,9 +25,13 @@ struct Watch<'a> {
 pub async fn watch_redis(worker: Arc<Worker>) -> Result<()> {
     let job = worker.health.job("watching Redis");
     let mut watch = Watch { worker: &worker, job: &job, healthy_since: None, uncommitted: None };
+    let mut known = worker.engine.known();
     loop {
         job.note(watch.tick().await)?;
-        tokio::time::sleep(TICK_EVERY).await;
+        if std::mem::replace(&mut known, worker.engine.known()) != known || !worker.health.is_well() {
+            worker.activity.stir();
+        }
+        worker.activity.rest(TICKS).await;
     }
 }
 

@@ -70,6 +70,10 @@ impl Health {
         self.0.lock().unwrap().iter().any(|streak| streak.last - streak.first >= length && is_fault(streak))
     }
 
+    pub fn is_well(&self) -> bool {
+        self.0.lock().unwrap().is_empty()
+    }
+
     pub fn troubles(&self) -> Vec<Trouble> {
         self.0.lock().unwrap().iter().filter_map(Streak::trouble).collect()
     }

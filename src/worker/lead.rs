@@ -8,7 +8,8 @@ use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Job, Worker, consume, dead_letters, levels, look_ups, publish::Publisher, reconcile, shelves, tasks::Tasks,
+    Job, Worker, activity::Cadence, consume, dead_letters, levels, look_ups, publish::Publisher, reconcile, shelves,
+    tasks::Tasks,
 };
 use crate::{
     domain::Hash,
@@ -18,6 +19,7 @@ use crate::{
 /// A leader that is dead, frozen or cut off from MySQL keeps the lease this long.
 const LENGTH: Duration = Duration::from_secs(3);
 const RENEW_EVERY: Duration = Duration::from_millis(250);
+const RENEWALS: Cadence = Cadence { busy: RENEW_EVERY, idle: Duration::from_millis(1500) };
 /// A worker that a server has failed for this long leaves the lease to any other.
 const GIVE_WAY_AFTER: Duration = Duration::from_secs(3);
 /// Likewise for a fault. Others are likely to have it too, and each new leader takes a few seconds to report it.
@@ -105,8 +107,10 @@ impl Lease<'_> {
         tasks.duties.spawn(shelves::run(self.worker.clone()));
         tasks.duties.spawn(look_ups::run(self.worker.clone()));
         loop {
-            if let Ok(finished) = tokio::time::timeout(RENEW_EVERY, tasks.finish()).await {
-                return finished;
+            tokio::select! {
+                biased;
+                finished = tasks.finish() => return finished,
+                () = self.worker.activity.rest(RENEWALS) => {}
             }
             self.reading.goes_on();
             // It goes on if that is unknown: MySQL may be away for all, and then nobody else leads either.

@@ -3,6 +3,7 @@
 //! `lead` starts `consume`, whose `session` decides events, and `publish` beside it. `expire` and `catch_up` end holds.
 //! `checkout` decides events that come over HTTP, on any worker.
 
+mod activity;
 mod catch_up;
 mod checkout;
 mod consume;
@@ -24,6 +25,7 @@ mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
+use activity::{Activity, Cadence};
 use checkout::Checkout;
 pub use checkout::Room;
 pub use health::{Health, Job};
@@ -41,6 +43,7 @@ use crate::{
 
 /// Work that is still in flight after this is abandoned, which is as safe as a crash.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+const KAFKA_PROBES: Cadence = Cadence::millis(1000, 5000);
 const REPORT_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Worker {
@@ -51,6 +54,7 @@ pub struct Worker {
     decoder: Arc<Decoder>,
     health: Arc<Health>,
     checkout: Checkout,
+    activity: Activity,
 }
 
 impl Worker {
@@ -79,7 +83,8 @@ impl Worker {
             log.partitions(settings.topics.inputs().chain([settings.topics.results.as_str()])).await?;
             engine.keep_verified(log.clone(), settings).await?;
             let (settings, decoder, health) = (settings.clone(), decoder.clone(), health.clone());
-            Ok(Arc::new(Self { engine, settings, log, output, decoder, health, checkout: Checkout::default() }))
+            let (checkout, activity) = Default::default();
+            Ok(Arc::new(Self { engine, settings, log, output, decoder, health, checkout, activity }))
         };
         let (job, mut backoff) = (health.job("starting"), Backoff::default());
         loop {
@@ -132,14 +137,14 @@ impl Worker {
         };
         loop {
             self.health.job("watching Kafka").retrying(probe).await?;
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.activity.rest(KAFKA_PROBES).await;
         }
     }
 
     /// Lets `stockd status` see them. An outage that only a standby has is none of the pool's.
     async fn report_troubles(self: Arc<Self>) -> Result<()> {
         loop {
-            tokio::time::sleep(REPORT_EVERY).await;
+            self.activity.rest(Cadence { busy: REPORT_EVERY, idle: 10 * REPORT_EVERY }).await;
             let mut troubles = self.health.troubles();
             troubles.retain(|trouble| trouble.kind != TroubleKind::Outage || self.engine.metrics.leading.get() == 1);
             if !troubles.is_empty()

@@ -8,7 +8,7 @@ use std::{
 use tokio::{sync::broadcast, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Worker, levels::Moved};
+use super::{Job, Worker, activity::Cadence, levels::Moved};
 use crate::{
     domain::{Entry, Head},
     engine::next_commit,
@@ -17,10 +17,10 @@ use crate::{
 };
 
 /// How often MySQL is asked for other processes' commits: while there have been some lately, and otherwise.
-const POLL_BUSY: Duration = Duration::from_millis(5);
-const POLL_IDLE: Duration = Duration::from_millis(50);
+const POLLS_BUSY: Cadence = Cadence::millis(5, 5);
+const POLLS: Cadence = Cadence::millis(50, 10_000);
 const BUSY_FOR: Duration = Duration::from_secs(2);
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+const CHECKPOINTS: Cadence = Cadence::millis(1000, 10_000);
 
 type Entries = Arc<Vec<Entry>>;
 
@@ -90,7 +90,7 @@ impl Publisher {
     pub async fn keep_checkpoints(self: Arc<Self>) -> Result<()> {
         let mut saved = None;
         loop {
-            tokio::time::sleep(CHECKPOINT_EVERY).await;
+            self.worker.activity.rest(CHECKPOINTS).await;
             let published = self.published();
             if saved != published {
                 self.worker.health.job("marking results").retrying(|| self.worker.engine.checkpoint_results()).await?;
@@ -106,8 +106,11 @@ impl Feed<'_> {
         let engine = &self.worker.engine;
         if self.held.is_none() && self.commits.is_empty() && engine.known().seq() <= seq {
             let busy = self.last_read.is_some_and(|time| time.elapsed() < BUSY_FOR);
-            let own = tokio::time::timeout(if busy { POLL_BUSY } else { POLL_IDLE }, self.commits.recv()).await;
-            self.held = own.ok().and_then(Result::ok);
+            self.held = tokio::select! {
+                biased;
+                own = self.commits.recv() => own.ok(),
+                () = self.worker.activity.rest(if busy { POLLS_BUSY } else { POLLS }) => None,
+            };
             if self.held.is_none() {
                 engine.wait_for_own_commit().await;
             }

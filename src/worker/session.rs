@@ -9,36 +9,44 @@ use std::{
 };
 
 use tokio::{
-    sync::{Semaphore, SemaphorePermit, mpsc},
-    time::Instant,
+    sync::{Semaphore, SemaphorePermit, mpsc, watch},
+    time::{Instant, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Worker, catch_up::CatchUp, dead_letters::DeadLetters};
+use super::{
+    Job, Worker,
+    activity::Cadence,
+    catch_up::{BACKLOG_AGE, CatchUp},
+    dead_letters::DeadLetters,
+};
 use crate::{
     domain::{Outcome, Progress},
     engine::{Committed, Metrics, Ticket},
     error::{Error, Result},
-    input::{Batch, Reader},
+    input::{Batch, FULL, Reader},
     ports::Backoff,
 };
 
 /// How much may be decided while earlier batches are being committed, in percent of a full batch. It makes up the next
 /// commit, and the larger that is, the more orders share each write of a level.
-const MAX_AHEAD: usize = 800;
+const MAX_AHEAD: usize = 900;
 /// A batch counts for at least this. Behind a slow commit, small ones then give way to larger ones, which cost less.
 const LEAST_PERCENT: u32 = 25;
+/// Every batch has a fixed cost in all three servers. So one that is not full keeps the next back until it is committed,
+/// or for this long.
+const GAP: Duration = Duration::from_millis(10);
 /// After a crash, about this much is read again, and found to be repeats.
-const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
-/// When the partitions were read changes even in an idle pool, so it is saved less often.
-const READ_TIMES_EVERY: Duration = Duration::from_secs(1);
+const CHECKPOINTS: Cadence = Cadence::millis(200, 1000);
+/// When the partitions were read changes even in an idle pool, so it is saved only in one of so many rounds.
+const ROUNDS_FOR_READ_TIMES: usize = 5;
 
 pub struct Session<'a> {
     worker: &'a Worker,
     finish: &'a CancellationToken,
     job: Job<'a>,
     room_ahead: Semaphore,
-    uncommitted: Mutex<VecDeque<Arc<Batch>>>,
+    uncommitted: watch::Sender<VecDeque<Arc<Batch>>>,
     /// With the commit that covers it.
     last_committed: Mutex<Option<(Arc<Progress>, Committed)>>,
 }
@@ -70,7 +78,7 @@ impl<'a> Session<'a> {
             finish,
             job: worker.health.job("deciding"),
             room_ahead: Semaphore::new(MAX_AHEAD),
-            uncommitted: Mutex::default(),
+            uncommitted: watch::Sender::default(),
             last_committed: Mutex::default(),
         };
         let (mut catch_up, mut backoff) = (CatchUp::new(worker), Backoff::default());
@@ -104,7 +112,7 @@ impl<'a> Session<'a> {
         catch_up: &mut CatchUp<'_>,
         decided: mpsc::UnboundedSender<(DecidedBatch, SemaphorePermit<'r>)>,
     ) -> Result<Option<Error>> {
-        let mut again = self.uncommitted.lock().unwrap().clone();
+        let mut again = self.uncommitted.borrow().clone();
         let mut ticket = None;
         loop {
             let batch = match again.pop_front() {
@@ -114,6 +122,7 @@ impl<'a> Session<'a> {
                     ended => return Ok(ended.and_then(Result::err)),
                 },
             };
+            let next_due = Instant::now() + GAP;
             let room =
                 self.room_ahead.acquire_many(batch.percent_full.max(LEAST_PERCENT)).await.expect("it is never closed");
             let prepared = self.finish.run_until_cancelled(Box::pin(catch_up.prepare(&batch, ticket))).await;
@@ -130,12 +139,19 @@ impl<'a> Session<'a> {
             let outcomes = own.map(|(_, outcome)| outcome).collect();
             // If committing has failed, that ends this too.
             decided.send((DecidedBatch { batch: batch.clone(), outcomes, ticket }, room)).ok();
+            if batch.percent_full < FULL && !batch.events.is_empty() && again.is_empty() {
+                let mut uncommitted = self.uncommitted.subscribe();
+                drop(timeout_at(next_due, uncommitted.wait_for(VecDeque::is_empty)).await);
+            }
         }
     }
 
     fn keep(&self, batch: Batch) -> Arc<Batch> {
         let batch = Arc::new(batch);
-        self.uncommitted.lock().unwrap().push_back(batch.clone());
+        self.uncommitted.send_modify(|batches| batches.push_back(batch.clone()));
+        if batch.has_records() {
+            self.worker.activity.stir();
+        }
         batch
     }
 
@@ -147,6 +163,13 @@ impl<'a> Session<'a> {
         let engine = &self.worker.engine;
         let mut received = Vec::new();
         while decided.recv_many(&mut received, usize::MAX).await > 0 {
+            // Those who have waited that long can wait as long again for a larger commit, which gets through more.
+            let until = Instant::now() + BACKLOG_AGE;
+            while received.last().is_some_and(|(last, _)| self.has_backlog_after(&last.batch))
+                && self.room_ahead.available_permits() >= FULL as usize
+                && timeout_at(until, decided.recv_many(&mut received, usize::MAX)).await.is_ok_and(|more| more > 0)
+            {
+            }
             // Their room is given back as their commit starts.
             let waiting = Vec::from_iter(received.drain(..).map(|(batch, _room)| batch));
             let committed = match waiting.last().and_then(|last| last.ticket) {
@@ -157,7 +180,7 @@ impl<'a> Session<'a> {
                 let letters = batch.dead_letters(&outcomes);
                 dead_letters.store(&letters).await?;
                 count(&batch, &outcomes, letters.len(), &engine.metrics);
-                self.uncommitted.lock().unwrap().pop_front();
+                self.uncommitted.send_modify(|batches| drop(batches.pop_front()));
                 if let Some(progress) = &batch.progress {
                     *self.last_committed.lock().unwrap() = Some((progress.clone(), committed));
                 }
@@ -166,12 +189,16 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    fn has_backlog_after(&self, batch: &Batch) -> bool {
+        batch.percent_full == FULL && self.worker.engine.host.now().since(batch.behind_since) >= BACKLOG_AGE
+    }
+
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
         let engine = &self.worker.engine;
-        let (mut saved, mut times_due) = (Progress::default(), Instant::now());
+        let (mut saved, mut rounds) = (Progress::default(), (0..ROUNDS_FOR_READ_TIMES).cycle());
         let before = self.last_committed.lock().unwrap().clone();
         loop {
-            let is_last = drained.run_until_cancelled(tokio::time::sleep(CHECKPOINT_EVERY)).await.is_none();
+            let is_last = drained.run_until_cancelled(self.worker.activity.rest(CHECKPOINTS)).await.is_none();
             let last = self.last_committed.lock().unwrap().clone();
             if let Some((progress, committed)) = last {
                 if saved.next != progress.next {
@@ -180,9 +207,8 @@ impl<'a> Session<'a> {
                     engine.advance_checkpoints(&progress.next, &landmarks, committed).await?;
                     saved = Progress::clone(&progress);
                 }
-                if is_last || Instant::now() >= times_due {
+                if is_last || rounds.next() == Some(0) {
                     engine.store.note_unread_for(&progress.unread_for(engine.host.now())).await?;
-                    times_due = Instant::now() + READ_TIMES_EVERY;
                 }
                 // Only a batch that has come all the way since the last failure shows that it is cured.
                 if before.as_ref().is_none_or(|(before, _)| !Arc::ptr_eq(before, &progress)) {

@@ -5,6 +5,7 @@ use std::{ops::RangeInclusive, sync::atomic::Ordering};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 
+use super::transaction::Locked;
 use crate::{
     domain::{Allowance, Entry, Event, HashMap, Head, Id, Item, Level, Limits, Status, Timestamp, Uses},
     error::{Error, Result},
@@ -33,6 +34,10 @@ impl Ledger for Mysql {
 
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>> {
         Ok(Box::new(self.begin(seen).await?))
+    }
+
+    async fn presume(&self, state: PoolState, until: Timestamp) -> Result<Box<dyn Transaction + '_>> {
+        Ok(Box::new(Locked::new(self, self.database.connect().await?, state, Some(until))))
     }
 
     async fn contains(&self, head: Head) -> Result<bool> {

@@ -7,8 +7,8 @@ use crate::{
     mysql::sql::{List, Sql, sql},
 };
 
-/// An `UPDATE` costs a third less for each row than an upsert does, which pays for a statement from this many rows on.
-const LEAST_ALIKE: usize = 12;
+/// An `UPDATE` costs a quarter less for each row than an upsert does, which pays for a statement from this many rows on.
+const LEAST_ALIKE: usize = 50;
 const MOST_ALIKE: usize = 500;
 
 const OR_ADD: &str = "AS moved ON DUPLICATE KEY UPDATE on_hand = stockd_levels.on_hand + moved.on_hand, \
@@ -50,7 +50,7 @@ impl Locked<'_> {
     }
 }
 
-fn sum(entries: &[Entry]) -> Vec<LevelUpdate<'_>> {
+pub fn sum(entries: &[Entry]) -> Vec<LevelUpdate<'_>> {
     let mut moves: HashMap<&Item, LevelUpdate> = HashMap::default();
     for entry in entries {
         for movement in entry.decision.movements().filter(|movement| movement.applies) {

@@ -63,7 +63,9 @@ impl Mysql {
         // MySQL would spend longer on putting them in order.
         orders.sort_unstable();
         let changes: Vec<&Id> = events.iter().filter_map(|event| event.change_id()).collect();
-        let query = "SELECT ? FROM stockd_entries e FORCE INDEX (by_order) WHERE pool_id = ? AND order_id IN (?) ?;";
+        // The hint takes a sixth off the cost of an order that is found.
+        let query = "SELECT /*+ NO_ICP(e) */ ? FROM stockd_entries e FORCE INDEX (by_order) \
+                     WHERE pool_id = ? AND order_id IN (?) ?;";
         let of = |orders, end| sql!(query, rows::COLUMNS, self.pool, List(orders), end);
 
         let few = FEW_VERSIONS * orders.len();

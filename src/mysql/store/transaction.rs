@@ -4,15 +4,18 @@ use std::{sync::atomic::Ordering, time::Instant};
 
 use async_trait::async_trait;
 
-use super::{checkpoints, level_cursor};
+use super::{checkpoints, level_cursor, level_updates};
 use crate::{
-    domain::{Allowance, Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Level, Limits, Offsets, Status, Uses},
+    domain::{
+        Allowance, Entry, Event, Hash, HashMap, HashSet, Head, Id, Item, Level, Limits, Offsets, Status, Timestamp,
+        Uses,
+    },
     error::{Error, Result},
     mysql::{
         Mysql,
         database::{Connection, LOCK_WAIT},
-        erasures, limits, rows,
-        sql::{Fixed, List, Sql, sql},
+        erasures, format, limits, rows,
+        sql::{Fixed, List, NOW, Sql, sql},
         statuses,
     },
     ports::{Addition, PoolState, Recalled, Transaction},
@@ -26,6 +29,8 @@ pub struct Locked<'a> {
     /// The last entry that has a row: in the ledger, in this transaction, or among the unsent.
     last_row: u64,
     unsent_rows: Sql,
+    /// If so, it has not begun yet, and `state` is not known to hold.
+    presumed_until: Option<Timestamp>,
 }
 
 impl Mysql {
@@ -48,7 +53,7 @@ impl Mysql {
         let state = self
             .read_state(&mut connection, seen, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15"))
             .await?;
-        Ok(Locked { mysql: self, connection, last_row: state.head.seq, unsent_rows: Sql::default(), state })
+        Ok(Locked::new(self, connection, state, None))
     }
 }
 
@@ -95,16 +100,23 @@ impl Transaction for Locked<'_> {
         self.mysql
             .has_limits
             .fetch_or(entries.iter().any(|entry| entry.decision.limit_set().is_some()), Ordering::SeqCst);
-        let end = "UPDATE stockd_pools SET head_seq = ?, vouched_seq = head_seq, head_hash = ?, \
-                   open_holds = open_holds + ? WHERE id = ?; COMMIT";
+        let update = "UPDATE stockd_pools SET head_seq = ?, vouched_seq = head_seq, head_hash = ?, \
+                      open_holds = open_holds + ? WHERE id = ?";
+        let move_head = sql!(update, head.seq, head.hash, holds_gained(entries), pool);
+        let derived =
+            limits::update(pool, addition) + statuses::update_lists(pool, addition) + index_changes(pool, entries);
+        let erased =
+            entries.iter().filter_map(|entry| Some(erasures::apply(pool, entry.decision.erasure()?))).collect();
+        if let Some(until) = self.presumed_until {
+            let rest = level_updates::upsert(pool, &level_updates::sum(entries)) + derived + erased;
+            return self.commit_if_unmoved(move_head, entries, rest, until).await;
+        }
         let statements = self.move_levels(entries).await?
-            + limits::update(pool, addition)
-            + statuses::update_lists(pool, addition)
+            + derived
             + std::mem::take(&mut self.unsent_rows)
             + insert(pool, self.take_new(entries))
-            + index_changes(pool, entries)
-            + entries.iter().filter_map(|entry| Some(erasures::apply(pool, entry.decision.erasure()?))).collect()
-            + sql!(end, head.seq, head.hash, holds_gained(entries), pool);
+            + erased
+            + sql!("?; COMMIT", move_head);
         self.connection.finish(statements).await
     }
 
@@ -131,7 +143,47 @@ impl Transaction for Locked<'_> {
     }
 }
 
-impl Locked<'_> {
+impl<'a> Locked<'a> {
+    pub(super) fn new(
+        mysql: &'a Mysql,
+        connection: Connection<'a>,
+        state: PoolState,
+        presumed_until: Option<Timestamp>,
+    ) -> Self {
+        Self { mysql, connection, last_row: state.head.seq, unsent_rows: Sql::default(), state, presumed_until }
+    }
+
+    /// A whole transaction in one round trip, so a frozen worker locks nothing. Each statement has a cost, so setting
+    /// `autocommit` also begins and commits it. If the head did not move, the first entry has no pool, which ends it all.
+    async fn commit_if_unmoved(
+        &mut self,
+        move_head: Sql,
+        entries: &[Entry],
+        rest: Sql,
+        until: Timestamp,
+    ) -> Result<()> {
+        let (Mysql { pool, identity, .. }, PoolState { epoch, head, .. }) = (self.mysql, &self.state);
+        let pool_of = |entry: &Entry| {
+            if entry.seq == head.seq + 1 { sql!("IF(ROW_COUNT() = 1, ?, NULL)", pool) } else { sql!("?", pool) }
+        };
+        let statements = sql!(
+            "SET autocommit = 0, innodb_lock_wait_timeout = 1; \
+             ? AND identity = ? AND epoch = ? AND head_seq = ? AND stop_cause IS NULL AND ? < ? AND ? AND ?; ? ? \
+             SET autocommit = 1, innodb_lock_wait_timeout = 15",
+            move_head,
+            identity,
+            epoch,
+            head.seq,
+            NOW,
+            until,
+            self.mysql.containing(*head),
+            format::is_known(),
+            Sql::insert(rows::INSERT, entries, |row, entry| rows::write(row.add(pool_of(entry)), entry), ""),
+            rest
+        );
+        self.connection.run(statements).await.map(drop)
+    }
+
     fn take_new<'e>(&mut self, entries: &'e [Entry]) -> &'e [Entry] {
         let new = &entries[entries.partition_point(|entry| entry.seq <= self.last_row)..];
         self.last_row += new.len() as u64;

@@ -53,16 +53,18 @@ pub fn level(bytes: &[u8]) -> Option<Level> {
     Reader(bytes).level()
 }
 
+/// The epoch of a journal record, and the head that it follows.
+pub fn start_of_record(bytes: &[u8]) -> Option<(u64, Head)> {
+    Reader(bytes).start_of_record()
+}
+
 /// `None` unless the bytes have the given hash and are whole.
-pub fn record(hash: &[u8], bytes: &[u8]) -> Option<JournalRecord> {
-    let hash: Hash = str::from_utf8(hash).ok()?.parse().ok()?;
+pub fn record(hash: Hash, bytes: &[u8]) -> Option<JournalRecord> {
     if Hash::of([bytes]) != hash {
         return None;
     }
     let mut input = Reader(bytes);
-    input.list_of(RECORD_PARTS)?;
-    let (epoch, seq) = (input.number()? as u64, input.number()? as u64);
-    let previous = Head { seq, hash: str::from_utf8(input.string()?.0).ok()?.parse().ok()? };
+    let (epoch, previous) = input.start_of_record()?;
     let decided_at = Timestamp(input.number()?);
     input.list_of(BODY_PARTS)?;
     let levels_read = input.pairs(item, |input| Some(input.string()?.level()))?;
@@ -112,6 +114,12 @@ impl Reader<'_> {
     fn string(&mut self) -> Option<Self> {
         let length = decode::read_str_len(&mut self.0).ok()?;
         self.take(length)
+    }
+
+    fn start_of_record(&mut self) -> Option<(u64, Head)> {
+        self.list_of(RECORD_PARTS)?;
+        let (epoch, seq) = (self.number()? as u64, self.number()? as u64);
+        Some((epoch, Head { seq, hash: str::from_utf8(self.string()?.0).ok()?.parse().ok()? }))
     }
 
     /// A list of fields, and then one of their values.
@@ -167,9 +175,14 @@ impl<'a> Reader<'a> {
         self.0.is_empty().then_some(())
     }
 
-    /// Reads with `one` until the bytes end.
+    /// Reads with `one`, each of which has an item, until the bytes end.
     fn all<T>(mut self, one: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        std::iter::from_fn(|| (!self.0.is_empty()).then(|| one(&mut self))).collect()
+        // Most lists are of one or two, and a commit holds thousands. A vector would make room for four.
+        let mut all = Vec::with_capacity(self.0.iter().filter(|byte| **byte == SEPARATOR as u8).count());
+        while !self.0.is_empty() {
+            all.push(one(&mut self)?);
+        }
+        Some(all)
     }
 
     fn item(&mut self) -> Option<Item> {

@@ -41,7 +41,7 @@ impl<'a> Pair<'a> {
 
     async fn decide_some(&mut self, events: &[&Event]) -> Vec<String> {
         let (head, outcomes) = self.ask_lua(events).await;
-        let record = self.decider.journal(self.caller.head.seq).await.unwrap().records.pop();
+        let record = self.decider.journal(self.caller).await.unwrap().records.pop();
         for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
             assert_eq!(level.as_ref(), self.books.levels.get(item), "the level of {item}");
         }

@@ -83,6 +83,7 @@ macro_rules! on_both {
 
 on_both! {
     store::a_commit_moves_all_that_derives_from_it,
+    store::a_commit_that_presumes_wrongly_adds_nothing,
     store::a_recall_gives_the_latest_version_of_a_long_life_with_gaps,
     store::a_commit_fails_unless_what_it_took_to_be_unused_is,
     store::the_lock_keeps_others_from_the_pools_row,

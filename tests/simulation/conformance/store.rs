@@ -12,7 +12,7 @@ use crate::{
     },
     error::Error,
     input::Decoder,
-    ports::{Addition, Ages, Mode, Ports, Stop, Store},
+    ports::{Addition, Ages, Mode, PoolState, Ports, Stop, Store},
     settings::Settings,
 };
 
@@ -96,6 +96,37 @@ pub async fn a_commit_moves_all_that_derives_from_it(Ports { store, .. }: Ports,
     let versions = Vec::from_iter(versions.values().flatten().map(|it| (it.number, it.seq, it.status)));
     assert_eq!(versions, [(1, 3, Status::Reserved), (2, 5, Status::Confirmed)]);
     assert_eq!(Vec::from_iter(store.used_change_ids(&[&id("count"), &id("Z")]).await.unwrap()), [id("count")]);
+}
+
+pub async fn a_commit_that_presumes_wrongly_adds_nothing(Ports { store, .. }: Ports, settings: &Settings) {
+    let (entries, start) = (entries(settings), store.state(None).await.unwrap());
+    let commit = async |state: &PoolState, until, entries: &[Entry]| {
+        let addition = Addition::new(entries.into(), HashMap::default());
+        match store.presume(state.clone(), until).await.unwrap().commit(&addition).await {
+            Err(Error::Voided(_)) => {}
+            committed => committed.unwrap(),
+        }
+        (store.state(None).await.unwrap().head.seq, store.last_seq().await.unwrap())
+    };
+    let later = start.now + HOUR;
+    self::commit(&*store, entries[..2].into()).await.unwrap();
+
+    let (state, rest) = (PoolState { head: entries[1].head(), ..start.clone() }, &entries[2..4]);
+    for (wrong, until, entries) in [
+        (PoolState { epoch: state.epoch + 1, ..state.clone() }, later, rest),
+        (PoolState { head: Head { hash: Hash(9), ..state.head }, ..state.clone() }, later, rest),
+        (PoolState { head: entries[2].head(), ..state.clone() }, later, &entries[3..]),
+        (PoolState { head: entries[0].head(), ..state.clone() }, later, &entries[1..]),
+        (state.clone(), start.now, rest),
+    ] {
+        assert_eq!(commit(&wrong, until, entries).await, (2, 2), "{wrong:?}");
+    }
+    assert_eq!(commit(&state, later, rest).await, (4, 4));
+    let tea = Item { sku: id("TEA"), location: Id::DEFAULT_LOCATION };
+    assert_eq!(store.levels(&[&tea]).await.unwrap()[&tea], Level { on_hand: 9, reserved: 6, unshipped: 0 });
+
+    store.note_stop(&Stop { reason: "lost".into(), lost_seq: 0 }).await.unwrap();
+    assert_eq!(commit(&PoolState { head: entries[3].head(), ..state }, later, &entries[4..]).await, (4, 4));
 }
 
 pub async fn a_commit_fails_unless_what_it_took_to_be_unused_is(Ports { store, .. }: Ports, settings: &Settings) {

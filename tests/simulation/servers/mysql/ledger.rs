@@ -21,12 +21,14 @@ const PAGE_ENTRIES: usize = 300;
 /// Gives the pool's lock back, as a closed connection does.
 struct Guard<'a> {
     client: &'a MysqlClient,
-    id: u64,
+    /// `None` if the transaction only presumes.
+    id: Option<u64>,
 }
 
 struct Locked<'a> {
     guard: Guard<'a>,
     state: PoolState,
+    presumed_until: Option<Timestamp>,
 }
 
 impl MysqlClient {
@@ -52,15 +54,19 @@ impl Ledger for MysqlClient {
     }
 
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>> {
-        let mut guard = Guard { client: self, id: 0 };
+        let mut guard = Guard { client: self, id: None };
         let lock = self.when_unlocked(|server, now| {
             server.transactions += 1;
-            guard.id = server.transactions;
-            server.lock = Some((guard.id, Instant::now()));
+            guard.id = Some(server.transactions);
+            server.lock = Some((server.transactions, Instant::now()));
             server.tables.state(self.identity, seen, now)
         });
         let state = lock.await?;
-        Ok(Box::new(Locked { guard, state }))
+        Ok(Box::new(Locked { guard, state, presumed_until: None }))
+    }
+
+    async fn presume(&self, state: PoolState, until: Timestamp) -> Result<Box<dyn Transaction + '_>> {
+        Ok(Box::new(Locked { guard: Guard { client: self, id: None }, state, presumed_until: Some(until) }))
     }
 
     async fn contains(&self, head: Head) -> Result<bool> {
@@ -160,10 +166,12 @@ impl Ledger for MysqlClient {
 impl Guard<'_> {
     async fn call<T>(&self, act: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
         let reply = self.client.call(|server, _| {
-            if server.holder() != Some(self.id) {
-                return Err(Server::Mysql.outage("it ended the transaction"));
+            if let Some(id) = self.id {
+                if server.holder() != Some(id) {
+                    return Err(Server::Mysql.outage("it ended the transaction"));
+                }
+                server.lock = Some((id, Instant::now()));
             }
-            server.lock = Some((self.id, Instant::now()));
             act(&mut server.tables)
         });
         reply.await
@@ -172,7 +180,7 @@ impl Guard<'_> {
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        self.client.process.world.lock().mysql.lock.take_if(|(holder, _)| *holder == self.id);
+        self.client.process.world.lock().mysql.lock.take_if(|(holder, _)| Some(*holder) == self.id);
     }
 }
 
@@ -217,7 +225,17 @@ impl Transaction for Locked<'_> {
     }
 
     async fn commit(self: Box<Self>, addition: &Addition) -> Result<()> {
-        self.guard.call(|tables| tables.append(addition)).await
+        let Some(until) = self.presumed_until else { return self.guard.call(|tables| tables.append(addition)).await };
+        let (client, presumed) = (self.guard.client, (self.state.epoch, self.state.head));
+        let commit = client.when_unlocked(|server, now| {
+            match server.tables.state(client.identity, Some(presumed.1), now).and_then(PoolState::running) {
+                Ok(state) if (state.epoch, state.head) == presumed && state.is_intact && now < until => {
+                    server.tables.append(addition)
+                }
+                _ => Err(Error::Voided("the pool is not where it was presumed to be".into())),
+            }
+        });
+        commit.await
     }
 
     async fn roll_back(self: Box<Self>) -> Result<()> {
