@@ -15,6 +15,8 @@ use crate::{
 const ALONE_FOR: Duration = Duration::from_secs(1);
 /// Under the lock, MySQL has a cheaper way to move levels, which is worth more to a larger commit.
 const MOST_PRESUMED: u64 = 100;
+/// In the journal, with its share of the levels.
+const LEAST_ENTRY_BYTES: usize = 250;
 
 /// `None` is an item that does not exist.
 type Levels = HashMap<Item, Option<Level>>;
@@ -129,6 +131,7 @@ impl Engine {
         let page_after = |head| self.watching_redis(self.decider.journal(Caller { epoch, head }));
         let mut page = page_after(head).await?;
         let (end, mut addition, mut read) = (page.end, Addition::default(), 0);
+        addition.entries.reserve_exact((end.saturating_sub(head.seq) as usize).min(bytes / LEAST_ENTRY_BYTES));
         // Unlike items, customers seldom come again in the next commit.
         let uses = &mut Uses::default();
         loop {

@@ -2,8 +2,8 @@
 
 use crate::domain::{Decision, Entry, HashMap, Head, Id, Line, Order, Status};
 
-/// About 20,000 orders of two lines.
-const MAX_BYTES: usize = 12 << 20;
+/// About 16,000 orders of two lines.
+const MAX_BYTES: usize = 10 << 20;
 
 #[derive(Default)]
 pub struct Holds {

@@ -3,64 +3,83 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Reading,
+    Decoder, Reading,
     reader::{Fetched, percent_full},
 };
-use crate::domain::{DeadLetter, Event, Invalid, Outcome, Progress, Record, Timestamp};
+use crate::{
+    domain::{DeadLetter, Event, Invalid, Outcome, Progress, Record, Timestamp},
+    error::Result,
+};
 
 pub struct Batch {
+    pub records: Arc<Records>,
     pub events: Vec<Event>,
     /// For each event, the index of its record.
     origins: Vec<usize>,
-    /// Kept in case they turn out to be dead letters, each with a moment before it reached Kafka.
-    records: Vec<(Record, Timestamp)>,
     invalid: Vec<(usize, Invalid)>,
     pub skipped: usize,
+}
+
+/// What a batch is made of. It is all that need be kept to make it again, and takes half the memory.
+pub struct Records {
+    /// Each with a moment before it reached Kafka.
+    list: Vec<(Record, Timestamp)>,
     /// Every record from before this moment was in an earlier batch.
     pub behind_since: Timestamp,
-    /// Where the partitions stand once this batch is handled. `None` if what was fetched goes on in the next.
+    /// Where the partitions stand once these are handled. `None` if what was fetched goes on in the next batch.
     pub progress: Option<Arc<Progress>>,
     pub percent_full: u32,
+}
+
+impl Records {
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub async fn decode(self: Arc<Self>, decoder: &Decoder) -> Result<Batch> {
+        let (records, mut decoded) = (Vec::from_iter(self.list.iter().map(|(record, _)| record)), Vec::new());
+        while decoded.len() < records.len() {
+            decoded.extend(decoder.decode(&records[decoded.len()..]).await?);
+        }
+        Ok(Batch::new(self, decoded))
+    }
 }
 
 impl Batch {
     /// Takes the records that have been `decoded`, and gives back any others.
     pub fn cut(mut fetched: Fetched, decoded: Vec<Vec<Reading>>) -> (Self, Option<Fetched>) {
+        let percent_full = fetched.percent_full.max(percent_full(decoded.iter().map(Vec::len).sum(), 0));
+        let (list, behind_since) = (fetched.records.drain(..decoded.len()).collect(), fetched.behind_since);
+        let (progress, rest) =
+            if fetched.records.is_empty() { (Some(Arc::new(fetched.progress)), None) } else { (None, Some(fetched)) };
+        (Self::new(Arc::new(Records { list, behind_since, progress, percent_full }), decoded), rest)
+    }
+
+    fn new(records: Arc<Records>, decoded: Vec<Vec<Reading>>) -> Self {
         let mut batch = Self {
+            records,
             events: Vec::with_capacity(decoded.len()),
             origins: Vec::with_capacity(decoded.len()),
-            records: fetched.records.drain(..decoded.len()).collect(),
             invalid: Vec::new(),
             skipped: decoded.iter().filter(|readings| readings.is_empty()).count(),
-            behind_since: fetched.behind_since,
-            progress: None,
-            percent_full: fetched.percent_full,
         };
         for (index, readings) in decoded.into_iter().enumerate() {
             for reading in readings {
                 match reading.action {
                     Ok(action) => {
-                        batch.events.push(Event { action, source: Some(batch.records[index].0.source.clone()) });
+                        batch.events.push(Event { action, source: Some(batch.records.list[index].0.source.clone()) });
                         batch.origins.push(index);
                     }
                     Err(cause) => batch.invalid.push((index, cause)),
                 }
             }
         }
-        batch.percent_full = batch.percent_full.max(percent_full(batch.events.len() + batch.invalid.len(), 0));
-        if !fetched.records.is_empty() {
-            return (batch, Some(fetched));
-        }
-        (Self { progress: Some(Arc::new(fetched.progress)), ..batch }, None)
-    }
-
-    pub fn has_records(&self) -> bool {
-        !self.records.is_empty()
+        batch
     }
 
     /// Each event, with a moment before it reached Kafka, by this machine's clock.
     pub fn arrivals(&self) -> impl Iterator<Item = (&Event, Timestamp)> {
-        self.events.iter().zip(self.origins.iter().map(|index| self.records[*index].1))
+        self.events.iter().zip(self.origins.iter().map(|index| self.records.list[*index].1))
     }
 
     /// One for each record that has an invalid event or a conflict.
@@ -76,7 +95,7 @@ impl Batch {
         let letter = |(index, causes): (usize, Vec<Invalid>)| {
             let chief = Invalid::chief(&causes)?;
             let is_shared = causes.iter().any(|cause| cause.order_id != chief.order_id);
-            Some(DeadLetter { is_shared, ..DeadLetter::new(self.records[index].0.clone(), chief.clone()) })
+            Some(DeadLetter { is_shared, ..DeadLetter::new(self.records.list[index].0.clone(), chief.clone()) })
         };
         causes.into_iter().filter_map(letter).collect()
     }

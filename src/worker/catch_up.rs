@@ -56,7 +56,7 @@ impl<'a> CatchUp<'a> {
     /// `earlier` covers the batches before it.
     pub async fn prepare<'b>(&mut self, batch: &'b Batch, earlier: Option<Ticket>) -> Result<Vec<Cow<'b, Event>>> {
         let unchanged = || Ok(batch.events.iter().map(Cow::Borrowed).collect());
-        if self.worker.engine.host.now().since(batch.behind_since) < BACKLOG_AGE {
+        if self.worker.engine.host.now().since(batch.records.behind_since) < BACKLOG_AGE {
             *self = Self::new(self.worker);
             return unchanged();
         }

@@ -1,6 +1,6 @@
 //! Handles the input from given checkpoints on. Deciding runs ahead of committing, so that many batches share a commit.
 //!
-//! A batch is kept until it is committed. After any failure, all that are kept are decided again, in order.
+//! A batch's records are kept until it is committed. After any failure, all that are kept are decided again, in order.
 
 use std::{
     collections::VecDeque,
@@ -21,10 +21,10 @@ use super::{
     dead_letters::DeadLetters,
 };
 use crate::{
-    domain::{Outcome, Progress},
+    domain::{DeadLetter, Outcome, Progress},
     engine::{Committed, Metrics, Ticket},
     error::{Error, Result},
-    input::{Batch, FULL, Reader},
+    input::{Batch, FULL, Reader, Records},
     ports::Backoff,
 };
 
@@ -46,14 +46,16 @@ pub struct Session<'a> {
     finish: &'a CancellationToken,
     job: Job<'a>,
     room_ahead: Semaphore,
-    uncommitted: watch::Sender<VecDeque<Arc<Batch>>>,
+    uncommitted: watch::Sender<VecDeque<Arc<Records>>>,
     /// With the commit that covers it.
     last_committed: Mutex<Option<(Arc<Progress>, Committed)>>,
 }
 
 struct DecidedBatch {
-    batch: Arc<Batch>,
+    records: Arc<Records>,
     outcomes: Vec<Outcome>,
+    letters: Vec<DeadLetter>,
+    skipped: usize,
     /// Covers this batch and those before it. `None` until there has been an event.
     ticket: Option<Ticket>,
 }
@@ -116,15 +118,18 @@ impl<'a> Session<'a> {
         let mut ticket = None;
         loop {
             let batch = match again.pop_front() {
-                Some(batch) => batch,
+                Some(records) => records.decode(&self.worker.decoder).await?,
                 None => match self.finish.run_until_cancelled(reader.next()).await {
                     Some(Ok(batch)) => self.keep(batch),
                     ended => return Ok(ended.and_then(Result::err)),
                 },
             };
             let next_due = Instant::now() + GAP;
-            let room =
-                self.room_ahead.acquire_many(batch.percent_full.max(LEAST_PERCENT)).await.expect("it is never closed");
+            let room = self
+                .room_ahead
+                .acquire_many(batch.records.percent_full.max(LEAST_PERCENT))
+                .await
+                .expect("it is never closed");
             let prepared = self.finish.run_until_cancelled(Box::pin(catch_up.prepare(&batch, ticket))).await;
             let Some(prepared) = prepared.transpose()? else { return Ok(None) };
             let events = Vec::from_iter(prepared.iter().map(|event| &**event));
@@ -136,20 +141,20 @@ impl<'a> Session<'a> {
             }
             // Those with no source are the timer's.
             let own = events.iter().zip(outcomes).filter(|(event, _)| event.source.is_some());
-            let outcomes = own.map(|(_, outcome)| outcome).collect();
+            let outcomes = Vec::from_iter(own.map(|(_, outcome)| outcome));
+            let (records, letters, skipped) = (batch.records.clone(), batch.dead_letters(&outcomes), batch.skipped);
             // If committing has failed, that ends this too.
-            decided.send((DecidedBatch { batch: batch.clone(), outcomes, ticket }, room)).ok();
-            if batch.percent_full < FULL && !batch.events.is_empty() && again.is_empty() {
+            decided.send((DecidedBatch { records, outcomes, letters, skipped, ticket }, room)).ok();
+            if batch.records.percent_full < FULL && !batch.events.is_empty() && again.is_empty() {
                 let mut uncommitted = self.uncommitted.subscribe();
                 drop(timeout_at(next_due, uncommitted.wait_for(VecDeque::is_empty)).await);
             }
         }
     }
 
-    fn keep(&self, batch: Batch) -> Arc<Batch> {
-        let batch = Arc::new(batch);
-        self.uncommitted.send_modify(|batches| batches.push_back(batch.clone()));
-        if batch.has_records() {
+    fn keep(&self, batch: Batch) -> Batch {
+        self.uncommitted.send_modify(|kept| kept.push_back(batch.records.clone()));
+        if !batch.records.is_empty() {
             self.worker.activity.stir();
         }
         batch
@@ -165,7 +170,7 @@ impl<'a> Session<'a> {
         while decided.recv_many(&mut received, usize::MAX).await > 0 {
             // Those who have waited that long can wait as long again for a larger commit, which gets through more.
             let until = Instant::now() + BACKLOG_AGE;
-            while received.last().is_some_and(|(last, _)| self.has_backlog_after(&last.batch))
+            while received.last().is_some_and(|(last, _)| self.has_backlog_after(&last.records))
                 && self.room_ahead.available_permits() >= FULL as usize
                 && timeout_at(until, decided.recv_many(&mut received, usize::MAX)).await.is_ok_and(|more| more > 0)
             {
@@ -176,12 +181,11 @@ impl<'a> Session<'a> {
                 Some(ticket) => engine.commit(ticket).await?,
                 None => engine.known(),
             };
-            for DecidedBatch { batch, outcomes, .. } in waiting {
-                let letters = batch.dead_letters(&outcomes);
-                dead_letters.store(&letters).await?;
-                count(&batch, &outcomes, letters.len(), &engine.metrics);
-                self.uncommitted.send_modify(|batches| drop(batches.pop_front()));
-                if let Some(progress) = &batch.progress {
+            for batch in waiting {
+                dead_letters.store(&batch.letters).await?;
+                batch.count(&engine.metrics);
+                self.uncommitted.send_modify(|kept| drop(kept.pop_front()));
+                if let Some(progress) = &batch.records.progress {
                     *self.last_committed.lock().unwrap() = Some((progress.clone(), committed));
                 }
             }
@@ -189,8 +193,8 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn has_backlog_after(&self, batch: &Batch) -> bool {
-        batch.percent_full == FULL && self.worker.engine.host.now().since(batch.behind_since) >= BACKLOG_AGE
+    fn has_backlog_after(&self, records: &Records) -> bool {
+        records.percent_full == FULL && self.worker.engine.host.now().since(records.behind_since) >= BACKLOG_AGE
     }
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
@@ -222,13 +226,15 @@ impl<'a> Session<'a> {
     }
 }
 
-fn count(batch: &Batch, outcomes: &[Outcome], dead_letters: usize, metrics: &Metrics) {
-    let count = |wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count();
-    metrics.events.add("entry", count(Outcome::Entry(())));
-    metrics.events.add("repeat", count(Outcome::Repeat));
-    metrics.events.add("skipped", batch.skipped);
-    metrics.events.add("dead_letter", dead_letters);
-    if !outcomes.is_empty() {
-        metrics.batch_events.observe(outcomes.len() as f64);
+impl DecidedBatch {
+    fn count(&self, metrics: &Metrics) {
+        let count = |wanted| self.outcomes.iter().filter(|outcome| **outcome == wanted).count();
+        metrics.events.add("entry", count(Outcome::Entry(())));
+        metrics.events.add("repeat", count(Outcome::Repeat));
+        metrics.events.add("skipped", self.skipped);
+        metrics.events.add("dead_letter", self.letters.len());
+        if !self.outcomes.is_empty() {
+            metrics.batch_events.observe(self.outcomes.len() as f64);
+        }
     }
 }
