@@ -17,6 +17,8 @@ pub fn section(plan: &Plan, report: &mut Report) {
     let builds = plan.builds(Setup::USUAL);
     let runs = plan.alternate(&builds, |setup| {
         let mut shop = Shop::open(CATALOGUE, *setup);
+        // As it is by default, so that the worker also probes its servers.
+        shop.pool.set("http.listen", "127.0.0.1:0");
         let workers = shop.start_workers();
         let with_worker = load(&workers, plan);
         workers.into_iter().for_each(|worker| drop(worker.stop()));

@@ -32,10 +32,6 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
-    }
-
     pub async fn decode(self: Arc<Self>, decoder: &Decoder) -> Result<Batch> {
         let (records, mut decoded) = (Vec::from_iter(self.list.iter().map(|(record, _)| record)), Vec::new());
         while decoded.len() < records.len() {

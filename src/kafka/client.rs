@@ -78,6 +78,8 @@ pub fn config(settings: &KafkaSettings) -> Result<ClientConfig> {
     config.set("socket.keepalive.enable", "true").set("reconnect.backoff.max.ms", "1000");
     // By default, a connection that has gone silent holds everything up for a minute.
     config.set("socket.timeout.ms", "10000");
+    // No client may have a smaller `fetch.max.bytes`. Larger records still come, and producers have their own limit.
+    config.set("message.max.bytes", "1000");
     for (name, value) in &settings.properties {
         if REFUSED.contains(&name.trim_start_matches("topic.")) {
             return Err(Error::Setup(format!("kafka.properties: stockd must choose {name} itself; remove it")));

@@ -32,8 +32,6 @@ const TUNING: &[(&str, &str)] = &[
     ("fetch.error.backoff.ms", "100"),
     // A fetch is limited before it is decompressed, and zstd can shrink records two thousand times.
     ("fetch.max.bytes", "32768"),
-    // The least that a fetch may be limited to. Larger records still come, a batch at a time.
-    ("message.max.bytes", "1000"),
     // The merge has the buffers. With many partitions, a longer queue here doubles a worker's memory.
     ("queued.min.messages", "1000"),
     // This counts only values, so nothing but the number above limits keys and headers.

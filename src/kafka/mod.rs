@@ -99,3 +99,25 @@ fn offsets_in(list: &TopicPartitionList) -> Offsets {
     });
     definite.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ports::{Input, Point};
+
+    #[test]
+    fn a_fetch_may_be_given_any_limit() {
+        for bytes in ["4096", "400000", "8000000"] {
+            let variables =
+                [("STOCKD_KAFKA__BROKERS", "127.0.0.1:1"), ("STOCKD_KAFKA__PROPERTIES__FETCH_MAX_BYTES", bytes)];
+            let settings = Settings::load(None, variables.map(|(name, value)| (name.into(), value.into()))).unwrap();
+            assert_eq!(
+                Kafka::new(&settings)
+                    .and_then(|kafka| kafka.consumer(Point::Stable, false))
+                    .err()
+                    .map(|error| error.to_string()),
+                None
+            );
+        }
+    }
+}

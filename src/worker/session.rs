@@ -37,9 +37,9 @@ const LEAST_PERCENT: u32 = 25;
 /// or for this long.
 const GAP: Duration = Duration::from_millis(10);
 /// After a crash, about this much is read again, and found to be repeats.
-const CHECKPOINTS: Cadence = Cadence::millis(200, 1000);
-/// When the partitions were read changes even in an idle pool, so it is saved only in one of so many rounds.
-const ROUNDS_FOR_READ_TIMES: usize = 5;
+const CHECKPOINTS: Cadence = Cadence::millis(200, 3000);
+/// When the partitions were read changes with no record too, so it is saved less often.
+const READ_TIMES_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Session<'a> {
     worker: &'a Worker,
@@ -154,9 +154,6 @@ impl<'a> Session<'a> {
 
     fn keep(&self, batch: Batch) -> Batch {
         self.uncommitted.send_modify(|kept| kept.push_back(batch.records.clone()));
-        if !batch.records.is_empty() {
-            self.worker.activity.stir();
-        }
         batch
     }
 
@@ -186,7 +183,10 @@ impl<'a> Session<'a> {
                 batch.count(&engine.metrics);
                 self.uncommitted.send_modify(|kept| drop(kept.pop_front()));
                 if let Some(progress) = &batch.records.progress {
-                    *self.last_committed.lock().unwrap() = Some((progress.clone(), committed));
+                    let before = self.last_committed.lock().unwrap().replace((progress.clone(), committed));
+                    if before.is_none_or(|(before, _)| before.next != progress.next) {
+                        self.worker.activity.stir();
+                    }
                 }
             }
         }
@@ -199,7 +199,7 @@ impl<'a> Session<'a> {
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {
         let engine = &self.worker.engine;
-        let (mut saved, mut rounds) = (Progress::default(), (0..ROUNDS_FOR_READ_TIMES).cycle());
+        let (mut saved, mut times_due) = (Progress::default(), Instant::now());
         let before = self.last_committed.lock().unwrap().clone();
         loop {
             let is_last = drained.run_until_cancelled(self.worker.activity.rest(CHECKPOINTS)).await.is_none();
@@ -211,8 +211,9 @@ impl<'a> Session<'a> {
                     engine.advance_checkpoints(&progress.next, &landmarks, committed).await?;
                     saved = Progress::clone(&progress);
                 }
-                if is_last || rounds.next() == Some(0) {
+                if is_last || Instant::now() >= times_due {
                     engine.store.note_unread_for(&progress.unread_for(engine.host.now())).await?;
+                    times_due = Instant::now() + READ_TIMES_EVERY;
                 }
                 // Only a batch that has come all the way since the last failure shows that it is cured.
                 if before.as_ref().is_none_or(|(before, _)| !Arc::ptr_eq(before, &progress)) {
