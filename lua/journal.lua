@@ -77,7 +77,7 @@ function journal.align(state, caller)
   return state
 end
 
--- Adds a record that ends at `seq` to `writes`, moves the head to it, and returns it. Its `subjects` are dropped with it.
+-- Adds a record that ends at `seq` to `writes`, moves the head to it, and returns it. `subjects` are dropped with it.
 function journal.append(state, writes, now, seq, subjects, body)
   local previous = state.head
   -- Lua reads every byte of each string that it makes. This makes one, where table.concat makes several on the way.

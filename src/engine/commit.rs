@@ -88,8 +88,8 @@ impl Engine {
         self.void_because(epoch, &cause).await.and(Err(Error::Voided(cause)))
     }
 
-    /// Most commits are small, and follow this process's last. Those take one round trip, as they need not lock the pool
-    /// first. If one fails, it is the attempt under the lock that finds out why.
+    /// Most commits are small, and follow this process's last. Those take one round trip, as they need not lock the
+    /// pool first. If one fails, it is the attempt under the lock that finds out why.
     async fn persist_unlocked(&self, committer: &mut Committer, epoch: u64, wanted: Head) -> Result<Option<Committed>> {
         let is_near = |&(last, head): &(u64, Head)| {
             last == epoch && (1..=MOST_PRESUMED).contains(&wanted.seq.saturating_sub(head.seq))

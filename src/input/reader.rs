@@ -131,8 +131,8 @@ impl Fetcher {
         prepare: impl Fn(Fetched) -> F + Sync,
     ) {
         let (mut was_partial, mut left) = (false, None);
-        // A batch takes in all that comes until the last has been taken. After one that was not full, there is no backlog
-        // to prepare ahead, so it goes on until it is wanted.
+        // A batch takes in all that comes until the last has been taken. After one that was not full, there is no
+        // backlog to prepare ahead, so it goes on until it is wanted.
         while let Ok(room) = batches.reserve().await {
             if was_partial {
                 tokio::select! {

@@ -24,8 +24,8 @@ pub trait Ledger: Sync {
     /// As [`Ledger::state`], under the pool's lock. A holder that freezes loses it within five seconds.
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>>;
 
-    /// A transaction that takes the lock only as it commits. It must follow an entry, and insert none ahead. It fails with
-    /// [`Error::Voided`] unless the pool is running and whole at that epoch and head, and its clock is before `until`.
+    /// A transaction that takes the lock only as it commits. It must follow an entry, and insert none ahead. Its commit
+    /// is [`Error::Voided`] unless the pool is running and whole at that epoch and head, with its clock before `until`.
     async fn presume(&self, state: PoolState, until: Timestamp) -> Result<Box<dyn Transaction + '_>>;
 
     /// Whether it has that very hash at that `seq`.

@@ -20,6 +20,8 @@ impl Kept {
     /// `caller` made the record, and knows what is committed.
     pub fn add(&mut self, caller: Caller, record: KeptRecord) {
         self.forget_up_to(caller);
+        // Redis has lost any that this one takes the place of.
+        while self.0.pop_back_if(|last| last.head.seq > record.previous.seq).is_some() {}
         self.0.push_back(record);
     }
 
@@ -36,5 +38,32 @@ impl Kept {
 
     fn forget_up_to(&mut self, Caller { epoch, head }: Caller) {
         while self.0.pop_front_if(|first| first.epoch != epoch || first.head.seq <= head.seq).is_some() {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Hash;
+
+    #[test]
+    fn only_records_that_continue_the_callers_chain_are_given() {
+        let head = |seq, hash| Head { seq, hash: Hash(hash) };
+        let (start, a, b, instead, later) = (head(0, 0), head(1, 1), head(2, 2), head(3, 3), head(5, 5));
+        for (epoch, after, max_bytes, want) in [
+            (1, start, 99, vec![a, instead]),
+            (1, start, 1, vec![a]),
+            (1, a, 99, vec![instead]),
+            (1, head(1, 9), 99, vec![]),
+            (1, head(4, 4), 99, vec![later]),
+            (2, start, 99, vec![]),
+        ] {
+            let mut kept = Kept::default();
+            for (previous, head) in [(start, a), (a, b), (a, instead), (head(4, 4), later)] {
+                kept.add(Caller { epoch: 1, head: start }, KeptRecord { epoch: 1, previous, head, bytes: vec![0] });
+            }
+            let (given, _) = kept.take(Caller { epoch, head: after }, max_bytes);
+            assert_eq!(Vec::from_iter(given.iter().map(|record| record.head)), want, "after {after}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Whether anything has happened in the pool lately. An idle pool's loops go round less often, as they are all its cost.
+//! Whether anything has happened in the pool lately. An idle pool's loops are all its cost, so they slow down.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ impl Default for Activity {
 }
 
 impl Activity {
-    /// For a record, an entry or a failure.
+    /// For input that was handled, an entry or a failure.
     pub fn stir(&self) {
         self.0.send_replace(Instant::now());
     }

@@ -33,8 +33,8 @@ use crate::{
 const MAX_AHEAD: usize = 900;
 /// A batch counts for at least this. Behind a slow commit, small ones then give way to larger ones, which cost less.
 const LEAST_PERCENT: u32 = 25;
-/// Every batch has a fixed cost in all three servers. So one that is not full keeps the next back until it is committed,
-/// or for this long.
+/// Every batch has a fixed cost in all three servers. So one that is not full keeps the next back until it is
+/// committed, or for this long.
 const GAP: Duration = Duration::from_millis(10);
 /// After a crash, about this much is read again, and found to be repeats.
 const CHECKPOINTS: Cadence = Cadence::millis(200, 3000);
@@ -167,10 +167,8 @@ impl<'a> Session<'a> {
         while decided.recv_many(&mut received, usize::MAX).await > 0 {
             // Those who have waited that long can wait as long again for a larger commit, which gets through more.
             let until = Instant::now() + BACKLOG_AGE;
-            while received.last().is_some_and(|(last, _)| self.has_backlog_after(&last.records))
-                && self.room_ahead.available_permits() >= FULL as usize
-                && timeout_at(until, decided.recv_many(&mut received, usize::MAX)).await.is_ok_and(|more| more > 0)
-            {
+            while received.last().is_some_and(|(last, _)| self.has_backlog_and_room_after(&last.records)) {
+                let Ok(1..) = timeout_at(until, decided.recv_many(&mut received, usize::MAX)).await else { break };
             }
             // Their room is given back as their commit starts.
             let waiting = Vec::from_iter(received.drain(..).map(|(batch, _room)| batch));
@@ -193,8 +191,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn has_backlog_after(&self, records: &Records) -> bool {
-        records.percent_full == FULL && self.worker.engine.host.now().since(records.behind_since) >= BACKLOG_AGE
+    fn has_backlog_and_room_after(&self, records: &Records) -> bool {
+        records.percent_full == FULL
+            && self.worker.engine.host.now().since(records.behind_since) >= BACKLOG_AGE
+            && self.room_ahead.available_permits() >= FULL as usize
     }
 
     async fn checkpoint(&self, drained: &CancellationToken) -> Result<()> {

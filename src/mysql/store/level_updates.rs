@@ -7,7 +7,7 @@ use crate::{
     mysql::sql::{List, Sql, sql},
 };
 
-/// An `UPDATE` costs a quarter less for each row than an upsert does, which pays for a statement from this many rows on.
+/// An `UPDATE` costs a quarter less for each row than an upsert, which pays for a statement from this many rows on.
 const LEAST_ALIKE: usize = 50;
 const MOST_ALIKE: usize = 500;
 

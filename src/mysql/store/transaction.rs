@@ -154,7 +154,7 @@ impl<'a> Locked<'a> {
     }
 
     /// A whole transaction in one round trip, so a frozen worker locks nothing. Each statement has a cost, so setting
-    /// `autocommit` also begins and commits it. If the head did not move, the first entry has no pool, which ends it all.
+    /// `autocommit` also begins and commits it. If the head did not move, the first entry has no pool, and all fails.
     async fn commit_if_unmoved(
         &mut self,
         move_head: Sql,

@@ -11,7 +11,7 @@ use crate::{
     ports::Point,
 };
 
-/// A leader says at least every 3 seconds that it has read a partition, so one that has gone unread this long is behind.
+/// A leader says at least every 3 seconds that it has read a partition, so one unread for this long is behind.
 const BEHIND: Duration = Duration::from_secs(5);
 /// The first offsets that wait may be transaction markers, which give no record.
 const OFFSETS_TO_DATE: i64 = 10;
