@@ -93,7 +93,7 @@ pub fn outage(plan: &Plan, report: &mut Report) {
     let peaks = [("read once", "1h"), ("read twice", "1s")].map(|(name, hold)| {
         let setup = Setup { partitions: 60, hold, ..Setup::USUAL };
         let runs = plan.repeat(|| Shop::open(CATALOGUE, setup).run_after_outage(plan.events(1_000_000)));
-        let peak = median(&runs, |run| run.worker_megabytes);
+        let peak = runs.iter().map(|run| run.worker_megabytes).fold(f64::NAN, f64::max);
         table.row([name.to_owned(), whole(rate(&runs)), whole(peak)]);
         peak
     });
@@ -149,7 +149,8 @@ pub fn growth(plan: &Plan, report: &mut Report) {
         report.script_call(longest_script(&runs));
         (rate(&runs), worker, redis)
     };
-    let (small_ledger, _, early_redis) = stage(500_000, 150_000);
+    let (_, early_peak, early_redis) = stage(0, 100_000);
+    let (small_ledger, ..) = stage(500_000, 150_000);
     let (_, peak, _) = stage(0, 1_000_000);
     let (large_ledger, _, late_redis) = stage(5_000_000, 150_000);
     report.write("growth", "As the ledger grows, on 10,000 SKUs", &table);
@@ -157,6 +158,9 @@ pub fn growth(plan: &Plan, report: &mut Report) {
     let kept = 100.0 * large_ledger / small_ledger;
     report.target("5 million entries, against 500,000", "80% or more", format!("{kept:.0}%"), kept >= 80.0);
     report.target("worker's memory, backlog of a million", "under 150 MB", format!("{peak:.0} MB"), peak < 150.0);
+    // Two peaks never match to the megabyte.
+    let is_bounded = peak <= early_peak * 1.1;
+    report.target("the same, backlog of 100,000", "within 10% of that", format!("{early_peak:.0} MB"), is_bounded);
     report.target(
         "Redis's memory after over a million orders",
         "follows the items: under twice that after the first backlogs",

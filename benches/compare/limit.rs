@@ -10,7 +10,7 @@ use crate::backlog::CATALOGUE;
 use crate::report::{LIMIT, Report, Table, median, whole};
 use crate::support::block_on;
 use crate::support::pool::Pool;
-use crate::workload::{Event, Step, basket, customer};
+use crate::workload::{Event, Step, basket, customer, payment};
 
 const ROWS_PER_COMMIT: usize = 2_000;
 
@@ -55,7 +55,7 @@ pub fn section(plan: &Plan, report: &mut Report) {
 
 fn row((seq, Event { order, step }): (usize, Event)) -> String {
     let (version, status, payment_id, deltas) = match step {
-        Step::Paid => (2, "confirmed", format!("'pay_{:x}'", order.as_u64_pair().1), "-1,1"),
+        Step::Paid => (2, "confirmed", format!("'{}'", payment(order)), "-1,1"),
         _ => (1, "reserved", "NULL".into(), "1,0"),
     };
     let items = basket(order).map(|sku| format!(r#"["{sku}","default",1,{deltas}]"#)).join(",");

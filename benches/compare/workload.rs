@@ -57,6 +57,10 @@ pub fn customer(order: Uuid) -> String {
     format!("cus_{:x}", order.as_u64_pair().0)
 }
 
+pub fn payment(order: Uuid) -> String {
+    format!("pay_{:x}", order.as_u64_pair().1)
+}
+
 pub fn sku(number: u32) -> String {
     format!("SKU-{number:05}")
 }
@@ -131,7 +135,7 @@ impl Workload {
             Step::Created => ("created", format!(r#","customer_id":"{}",{}"#, customer(order), items(&skus, 1))),
             Step::Amended => ("amended", format!(r#","revision":1,{}"#, items(&skus, 2))),
             Step::Accepted => ("accepted", String::new()),
-            Step::Paid => ("paid", format!(r#","payment_id":"pay_{:x}""#, order.as_u64_pair().1)),
+            Step::Paid => ("paid", format!(r#","payment_id":"{}""#, payment(order))),
             Step::Cancelled => ("cancelled", String::new()),
             Step::Shipped => ("shipped", format!(r#","id":"parcel",{}"#, items(&skus, 1))),
             Step::Returned => ("reduced", format!(r#","id":"return",{}"#, items(&skus[..1], 1))),

@@ -19,6 +19,11 @@ impl Item {
     pub fn is_of(&self, sku: &Id, location: Option<&Id>) -> bool {
         self.sku == *sku && location.is_none_or(|location| self.location == *location)
     }
+
+    /// Of its text.
+    pub fn bytes(&self) -> usize {
+        self.sku.as_str().len() + self.location.as_str().len()
+    }
 }
 
 impl fmt::Display for Item {

@@ -190,6 +190,15 @@ impl Order {
         1 + self.lines.len() + self.shortages.len() + self.memory.facts.len() + self.memory.receipts.len() / 100
     }
 
+    /// About how much memory it takes in a map by its id.
+    pub fn bytes(&self) -> usize {
+        let ids = [&self.id, &self.id].into_iter().chain(&self.payment_id).chain(&self.customer_id).map(Id::as_str);
+        let texts = ids.chain(self.payment.iter().chain(&self.metadata).map(|Opaque(json)| &**json));
+        let items = self.lines.iter().map(|line| &line.item).chain(self.shortages.iter().map(|short| &short.item));
+        let bytes = texts.map(str::len).chain(items.map(Item::bytes)).sum::<usize>() + self.memory.receipts.len();
+        size_of::<(Id, Self)>() + self.size() * size_of::<Line>() + bytes
+    }
+
     /// Works out each line's `open` and `gone`, and the excess.
     pub fn apply_facts(&mut self) {
         if self.memory.facts.is_empty() {

@@ -8,7 +8,7 @@ use super::{Committed, Engine, MAX_REMEMBERED_ITEMS, Ticket, pace::Pace, unknown
 use crate::{
     domain::{Allowance, Entry, HashMap, HashSet, Head, Item, Level, Uses},
     error::{Error, Result},
-    ports::{Addition, Caller, JournalRecord, Transaction},
+    ports::{Addition, Caller, JournalRecord, Mode, Transaction},
 };
 
 /// A commit that presumes wrongly costs a connection, so none does this soon after another process's.
@@ -72,15 +72,18 @@ impl Engine {
 
     pub(super) async fn append(&self, transaction: Box<dyn Transaction + '_>, addition: Addition) -> Result<Committed> {
         let _appending = self.appending.lock().await;
-        let previous = transaction.state().head;
+        let (previous, mode) = (transaction.state().head, transaction.state().mode);
         transaction.commit(&addition).await?;
-        let committed = self.learn(addition.entries.last().map_or(previous, Entry::head));
-        self.holds.lock().unwrap().follow(previous, &addition.entries);
-        for run in addition.entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
+        let entries = Arc::new(addition.entries);
+        let committed = self.learn(entries.last().map_or(previous, Entry::head));
+        for run in entries.chunk_by(|a, b| a.decision.kind() == b.decision.kind()) {
             self.metrics.entries.add(run[0].decision.kind().into(), run.len());
         }
         // Nobody listens unless this process is the publisher.
-        self.commits.send(Arc::new(addition.entries)).ok();
+        self.commits.send(entries.clone()).ok();
+        if mode == Mode::Redis {
+            self.holds.lock().unwrap().follow(previous, &entries);
+        }
         Ok(committed)
     }
 

@@ -1,6 +1,6 @@
 //! The open holds of this process's own commits. Most are paid within minutes, and their recall then needs no query.
 
-use crate::domain::{Decision, Entry, HashMap, Head, Id, Line, Order, Status};
+use crate::domain::{Decision, Entry, HashMap, Head, Id, Order, Status};
 
 /// About 16,000 orders of two lines.
 const MAX_BYTES: usize = 10 << 20;
@@ -26,7 +26,7 @@ impl Holds {
             let Decision::Order(order) = &entry.decision else { continue };
             self.remove(&order.id);
             if order.status == Status::Reserved {
-                self.bytes += weight(order);
+                self.bytes += order.bytes();
                 self.orders.insert(order.id.clone(), (entry.seq, Box::new(order.clone())));
             }
             if self.bytes > MAX_BYTES {
@@ -42,7 +42,7 @@ impl Holds {
 
     fn remove(&mut self, id: &Id) -> Option<(u64, Order)> {
         let (seq, order) = self.orders.remove(id)?;
-        self.bytes -= weight(&order);
+        self.bytes -= order.bytes();
         Some((seq, *order))
     }
 
@@ -50,17 +50,8 @@ impl Holds {
     fn forget_oldest(&mut self) {
         let mut seqs = Vec::from_iter(self.orders.values().map(|(seq, _)| *seq));
         let last = *seqs.select_nth_unstable(self.orders.len() / 4).1;
-        self.bytes -= self.orders.extract_if(|_, (seq, _)| *seq <= last).map(|(_, (_, it))| weight(&it)).sum::<usize>();
+        self.bytes -= self.orders.extract_if(|_, (seq, _)| *seq <= last).map(|(_, (_, it))| it.bytes()).sum::<usize>();
     }
-}
-
-fn weight(order: &Order) -> usize {
-    let texts = [&order.metadata, &order.payment].into_iter().flatten().map(|opaque| opaque.0.len());
-    let skus = order.lines.iter().map(|line| line.item.sku.as_str().len());
-    size_of::<Order>()
-        + order.size() * size_of::<Line>()
-        + texts.chain(skus).sum::<usize>()
-        + order.memory.receipts.len()
 }
 
 #[cfg(test)]

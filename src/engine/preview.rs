@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use super::{Engine, decide::fitting};
 use crate::{
     domain::{
-        Allowance, Books, Change, ChangeEntry, Context, Decision, Event, HashSet, Id, Item, Level, Limit, Line, Opaque,
-        Order, Outcome, ShelfMove, Timestamp,
+        Allowance, Books, Change, ChangeEntry, Context, Decision, Event, HashSet, Id, Item, Level, Limit, Order,
+        Outcome, ShelfMove, Timestamp,
     },
     error::Result,
     ports::Recalled,
@@ -48,7 +48,7 @@ impl Preview {
                 let Some(decision) = decision else { continue };
                 let moves = decision.shelf_moves(context.now, event.source.as_ref());
                 for (item, time, moved) in moves.filter(|_| context.tracks_shipping) {
-                    self.bytes += size_of::<(Item, Timestamp, ShelfMove)>() + item_bytes(item);
+                    self.bytes += size_of::<(Item, Timestamp, ShelfMove)>() + item.bytes();
                     *self.shelf_moves.entry((item.clone(), time)).or_default() += moved;
                 }
                 self.remember(decision, &books);
@@ -104,14 +104,14 @@ impl Preview {
         let moved = decision.movements().filter(|movement| movement.applies);
         for (item, level) in moved.filter_map(|movement| books.levels.get_key_value(movement.item)) {
             if self.overlay.levels.insert(item.clone(), *level).is_none() {
-                self.bytes += size_of::<(Item, Level)>() + item_bytes(item);
+                self.bytes += size_of::<(Item, Level)>() + item.bytes();
             }
         }
         if let Some(order) = decision.order() {
-            self.bytes = self.bytes + order_bytes(order) - self.overlay.orders.get(&order.id).map_or(0, order_bytes);
+            self.bytes = self.bytes + order.bytes() - self.overlay.orders.get(&order.id).map_or(0, Order::bytes);
         }
         if let Some(ChangeEntry { change, .. }) = decision.change() {
-            self.bytes += size_of::<(Id, Change)>() + 2 * change.id.as_str().len() + item_bytes(&change.item);
+            self.bytes += size_of::<(Id, Change)>() + 2 * change.id.as_str().len() + change.item.bytes();
         }
         for (allowance, _) in decision.use_moves() {
             self.bytes += size_of::<(Allowance, i64)>() + allowance.customer.as_str().len();
@@ -128,16 +128,4 @@ impl Preview {
         }
         self.overlay.remember(decision);
     }
-}
-
-fn item_bytes(item: &Item) -> usize {
-    item.sku.as_str().len() + item.location.as_str().len()
-}
-
-fn order_bytes(order: &Order) -> usize {
-    let ids = [&order.id, &order.id].into_iter().chain(&order.payment_id).chain(&order.customer_id).map(Id::as_str);
-    let texts = ids.chain(order.payment.iter().chain(&order.metadata).map(|Opaque(json)| &**json));
-    let items = order.lines.iter().map(|line| &line.item).chain(order.shortages.iter().map(|short| &short.item));
-    let bytes = texts.map(str::len).chain(items.map(item_bytes));
-    size_of::<(Id, Order)>() + order.size() * size_of::<Line>() + bytes.sum::<usize>()
 }

@@ -1,6 +1,6 @@
 //! Records that were read together, and are decided together.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     Decoder, Reading,
@@ -10,6 +10,9 @@ use crate::{
     domain::{DeadLetter, Event, Invalid, Outcome, Progress, Record, Timestamp},
     error::Result,
 };
+
+/// A pool that is less far behind than this is live.
+pub const BACKLOG_AGE: Duration = Duration::from_secs(1);
 
 pub struct Batch {
     pub records: Arc<Records>,
@@ -25,18 +28,20 @@ pub struct Records {
     /// Each with a moment before it reached Kafka.
     list: Vec<(Record, Timestamp)>,
     /// Every record from before this moment was in an earlier batch.
-    pub behind_since: Timestamp,
+    behind_since: Timestamp,
     /// Where the partitions stand once these are handled. `None` if what was fetched goes on in the next batch.
     pub progress: Option<Arc<Progress>>,
     pub percent_full: u32,
 }
 
 impl Records {
+    pub fn are_backlog(&self, now: Timestamp) -> bool {
+        now.since(self.behind_since) >= BACKLOG_AGE
+    }
+
     pub async fn decode(self: Arc<Self>, decoder: &Decoder) -> Result<Batch> {
         let (records, mut decoded) = (Vec::from_iter(self.list.iter().map(|(record, _)| record)), Vec::new());
-        while decoded.len() < records.len() {
-            decoded.extend(decoder.decode(&records[decoded.len()..]).await?);
-        }
+        decoder.decode_each(&records, |_, readings| decoded.push(readings)).await?;
         Ok(Batch::new(self, decoded))
     }
 }

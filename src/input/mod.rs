@@ -14,7 +14,7 @@ mod scan;
 
 use std::sync::Arc;
 
-pub use batch::{Batch, Records};
+pub use batch::{BACKLOG_AGE, Batch, Records};
 pub use decode::{Decoder, NativeField, Reading, RequestDecoder, field, native_fields, unframed};
 pub use reader::{FULL, IDLE_AFTER, Reader};
 pub use registry::Registry;

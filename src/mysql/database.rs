@@ -33,6 +33,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const SCAN_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 /// For a row or a table.
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(15);
+pub(super) const USUAL_WAIT: Fixed = Fixed("innodb_lock_wait_timeout = 15");
 /// A server with no connection to spare is not asked for another within this time.
 const REFUSAL_LASTS: Duration = Duration::from_secs(3);
 
@@ -40,7 +41,7 @@ const REFUSAL_LASTS: Duration = Duration::from_secs(3);
 /// a long `IN` list and scans the ledger instead.
 const SESSION: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '+00:00', autocommit = 1, \
     sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', transaction_isolation = 'READ-COMMITTED', \
-    innodb_lock_wait_timeout = 15, net_read_timeout = 5, net_write_timeout = 5, wait_timeout = 120, \
+    net_read_timeout = 5, net_write_timeout = 5, wait_timeout = 120, \
     range_optimizer_max_mem_size = 0, eq_range_index_dive_limit = 1";
 
 pub struct Database {
@@ -150,7 +151,7 @@ impl Database {
     }
 
     pub(super) async fn connect_anew(&self) -> Result<MySqlConnection> {
-        let session = sql!("?, lock_wait_timeout = ?", Fixed(SESSION), self.table_wait.as_secs());
+        let session = sql!("?, ?, lock_wait_timeout = ?", Fixed(SESSION), USUAL_WAIT, self.table_wait.as_secs());
         self.within(CONNECT_TIMEOUT, async {
             let mut connection = self.options.connect().await?;
             sqlx::raw_sql(AssertSqlSafe(session.into_text())).execute(&mut connection).await?;

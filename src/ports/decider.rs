@@ -88,7 +88,7 @@ pub struct LevelPage {
 }
 
 /// The entries of one call, with the levels and uses that they were decided on.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct JournalRecord {
     pub epoch: u64,
     pub previous: Head,

@@ -7,10 +7,12 @@ use std::collections::VecDeque;
 use crate::{domain::Head, ports::Caller};
 
 #[derive(Default)]
-pub struct Kept(VecDeque<KeptRecord>);
+pub struct Kept {
+    epoch: u64,
+    records: VecDeque<KeptRecord>,
+}
 
 pub struct KeptRecord {
-    pub epoch: u64,
     pub previous: Head,
     pub head: Head,
     pub bytes: Vec<u8>,
@@ -21,15 +23,15 @@ impl Kept {
     pub fn add(&mut self, caller: Caller, record: KeptRecord) {
         self.forget_up_to(caller);
         // Redis has lost any that this one takes the place of.
-        while self.0.pop_back_if(|last| last.head.seq > record.previous.seq).is_some() {}
-        self.0.push_back(record);
+        while self.records.pop_back_if(|last| last.head.seq > record.previous.seq).is_some() {}
+        self.records.push_back(record);
     }
 
     /// Takes the records that follow the caller's head, until they pass `max_bytes`. Also gives the last `seq` of all.
     pub fn take(&mut self, mut caller: Caller, max_bytes: usize) -> (Vec<KeptRecord>, u64) {
         self.forget_up_to(caller);
-        let (mut records, mut bytes, end) = (Vec::new(), 0, self.0.back().map_or(0, |last| last.head.seq));
-        while let Some(next) = self.0.pop_front_if(|next| next.previous == caller.head && bytes < max_bytes) {
+        let (mut records, mut bytes, end) = (Vec::new(), 0, self.records.back().map_or(0, |last| last.head.seq));
+        while let Some(next) = self.records.pop_front_if(|next| next.previous == caller.head && bytes < max_bytes) {
             (caller.head, bytes) = (next.head, bytes + next.bytes.len());
             records.push(next);
         }
@@ -37,7 +39,10 @@ impl Kept {
     }
 
     fn forget_up_to(&mut self, Caller { epoch, head }: Caller) {
-        while self.0.pop_front_if(|first| first.epoch != epoch || first.head.seq <= head.seq).is_some() {}
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            self.records.clear();
+        }
+        while self.records.pop_front_if(|first| first.head.seq <= head.seq).is_some() {}
     }
 }
 
@@ -60,7 +65,7 @@ mod tests {
         ] {
             let mut kept = Kept::default();
             for (previous, head) in [(start, a), (a, b), (a, instead), (head(4, 4), later)] {
-                kept.add(Caller { epoch: 1, head: start }, KeptRecord { epoch: 1, previous, head, bytes: vec![0] });
+                kept.add(Caller { epoch: 1, head: start }, KeptRecord { previous, head, bytes: vec![0] });
             }
             let (given, _) = kept.take(Caller { epoch, head: after }, max_bytes);
             assert_eq!(Vec::from_iter(given.iter().map(|record| record.head)), want, "after {after}");

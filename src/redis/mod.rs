@@ -98,8 +98,8 @@ impl<C: RunsLua> Decider for Redis<C> {
         let mut returned = self.run(&script::DECIDE, &arguments).await?;
         let reply = returned.reply(|| Some((returned.chain?.head, codec::outcomes(returned.payload.first()?)?)))?;
         if let (&Reply::Done((head, _)), [_, record]) = (&reply, &mut returned.payload[..]) {
-            let (epoch, previous) = codec::start_of_record(record).ok_or_else(garbled)?;
-            self.kept.lock().unwrap().add(caller, KeptRecord { epoch, previous, head, bytes: std::mem::take(record) });
+            let previous = codec::head_before(record).ok_or_else(garbled)?;
+            self.kept.lock().unwrap().add(caller, KeptRecord { previous, head, bytes: std::mem::take(record) });
         }
         Ok(reply)
     }

@@ -38,14 +38,14 @@ impl Activity {
         self.0.borrow().elapsed() < IDLE_AFTER
     }
 
-    /// An idle pool's rest ends as soon as it is stirred.
     pub async fn rest(&self, cadence: Cadence) {
-        let mut stirred = self.0.subscribe();
-        if self.is_busy() {
-            tokio::time::sleep(cadence.busy).await;
-        } else {
-            tokio::time::timeout(cadence.idle, stirred.changed()).await.ok();
-        }
+        if self.is_busy() { tokio::time::sleep(cadence.busy).await } else { self.rest_while_idle(cadence.idle).await }
+    }
+
+    /// It ends as soon as the pool is stirred.
+    pub async fn rest_while_idle(&self, at_most: Duration) {
+        let mut last = self.0.subscribe();
+        drop(tokio::time::timeout(at_most, last.wait_for(|stirred| stirred.elapsed() < IDLE_AFTER)).await);
     }
 }
 

@@ -19,9 +19,6 @@ use crate::{
     input::Batch,
 };
 
-/// A pool that is less far behind than this is live, and the timer keeps up with it.
-pub const BACKLOG_AGE: Duration = Duration::from_secs(1);
-
 pub struct CatchUp<'a> {
     worker: &'a Worker,
     /// Made only once some hold may have lapsed, so that a backlog with none is read just once.
@@ -56,7 +53,8 @@ impl<'a> CatchUp<'a> {
     /// `earlier` covers the batches before it.
     pub async fn prepare<'b>(&mut self, batch: &'b Batch, earlier: Option<Ticket>) -> Result<Vec<Cow<'b, Event>>> {
         let unchanged = || Ok(batch.events.iter().map(Cow::Borrowed).collect());
-        if self.worker.engine.host.now().since(batch.records.behind_since) < BACKLOG_AGE {
+        // The timer keeps up with a pool that is live.
+        if !batch.records.are_backlog(self.worker.engine.host.now()) {
             *self = Self::new(self.worker);
             return unchanged();
         }

@@ -24,8 +24,6 @@ pub async fn run(worker: Arc<Worker>, shutdown: CancellationToken, consumed: Can
         while !shutdown.is_cancelled() {
             read(&worker, shutdown.child_token()).await?;
         }
-        // The publisher may be resting.
-        worker.activity.stir();
         consumed.cancel();
         Ok(())
     };

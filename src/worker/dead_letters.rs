@@ -16,7 +16,7 @@ use crate::{
 const LOG_EVERY: Duration = Duration::from_secs(10);
 const LOOKS: Cadence = Cadence::millis(200, 10_000);
 /// Each failed send costs a new producer.
-const RETRIES: Cadence = Cadence::millis(2000, 2000);
+const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 pub struct DeadLetters<'a> {
     worker: &'a Worker,
@@ -58,7 +58,11 @@ pub async fn forward(worker: Arc<Worker>, consumed: CancellationToken) -> Result
         if is_last {
             return Ok(());
         }
-        consumed.run_until_cancelled(worker.activity.rest(if forwarder.is_refused { RETRIES } else { LOOKS })).await;
+        if forwarder.is_refused {
+            consumed.run_until_cancelled(tokio::time::sleep(RETRY_EVERY)).await;
+        } else {
+            consumed.run_until_cancelled(worker.activity.rest(LOOKS)).await;
+        }
     }
 }
 

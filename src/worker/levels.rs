@@ -12,7 +12,7 @@ pub use moved::Moved;
 use sweep::Sweep;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Worker, activity::Cadence};
+use super::Worker;
 use crate::{
     domain::{Hash, Item},
     error::{Error, Result},
@@ -23,7 +23,7 @@ use crate::{
 /// However often an item moves, it costs one record in this time.
 const EVERY: Duration = Duration::from_millis(200);
 /// With nothing to send, an idle pool then waits longer.
-const WHEN_DONE: Cadence = Cadence::millis(0, 2000);
+const IDLE_REST: Duration = Duration::from_secs(2);
 const ITEMS_AT_ONCE: usize = 5000;
 /// How long a worker that is stopping waits for the last levels.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -114,7 +114,7 @@ impl Follower<'_> {
             }
             self.moved.ended.run_until_cancelled(sleep_until(next)).await;
             if failing_since.is_none() && self.sweep.is_none() && !self.needs_sweep {
-                self.moved.ended.run_until_cancelled(self.worker.activity.rest(WHEN_DONE)).await;
+                self.moved.ended.run_until_cancelled(self.worker.activity.rest_while_idle(IDLE_REST)).await;
             }
         }
     }

@@ -9,7 +9,7 @@ use super::Worker;
 use crate::{
     domain::{Id, Offsets, Record},
     error::Result,
-    input::Scan,
+    input::{Reading, Scan},
     ports::Point,
 };
 
@@ -63,14 +63,12 @@ impl Payers {
     }
 
     /// Each record comes with the order that it is known to be about.
-    async fn add(&mut self, mut records: Vec<(&Record, Option<&Id>)>, worker: &Worker) -> Result<()> {
-        while !records.is_empty() {
-            let decoded = worker.decoder.decode(&Vec::from_iter(records.iter().map(|(record, _)| *record))).await?;
-            for ((_, named), readings) in records.drain(..decoded.len()).zip(decoded) {
-                self.0.extend(readings.iter().filter_map(|reading| reading.payer(named)));
-            }
-        }
-        Ok(())
+    async fn add(&mut self, records: Vec<(&Record, Option<&Id>)>, worker: &Worker) -> Result<()> {
+        let (records, named): (Vec<_>, Vec<_>) = records.into_iter().unzip();
+        let add = |index: usize, readings: Vec<Reading>| {
+            self.0.extend(readings.iter().filter_map(|reading| reading.payer(named[index])));
+        };
+        worker.decoder.decode_each(&records, add).await
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How often MySQL is asked for other processes' commits: while there have been some lately, and otherwise.
-const POLLS_BUSY: Cadence = Cadence::millis(5, 5);
+const BUSY_POLL: Duration = Duration::from_millis(5);
 const POLLS: Cadence = Cadence::millis(50, 10_000);
 const BUSY_FOR: Duration = Duration::from_secs(2);
 const CHECKPOINTS: Cadence = Cadence::millis(1000, 10_000);
@@ -65,7 +65,7 @@ impl Publisher {
             if consumed.is_cancelled() && seq >= *end.get_or_insert(engine.known().seq()) {
                 return Ok(());
             }
-            let runs = feed.after(seq).await?;
+            let runs = feed.after(seq, consumed).await?;
             let entries = || runs.iter().flat_map(|run| run.iter()).skip_while(|entry| entry.seq <= seq);
             let Some(last) = entries().last().map(Entry::head) else {
                 job.worked();
@@ -102,14 +102,16 @@ impl Publisher {
 
 impl Feed<'_> {
     /// Runs of entries that together continue from `seq`, or from earlier. There may be none yet.
-    async fn after(&mut self, seq: u64) -> Result<Vec<Entries>> {
+    async fn after(&mut self, seq: u64, consumed: &CancellationToken) -> Result<Vec<Entries>> {
         let engine = &self.worker.engine;
         if self.held.is_none() && self.commits.is_empty() && engine.known().seq() <= seq {
             let busy = self.last_read.is_some_and(|time| time.elapsed() < BUSY_FOR);
             self.held = tokio::select! {
                 biased;
                 own = self.commits.recv() => own.ok(),
-                () = self.worker.activity.rest(if busy { POLLS_BUSY } else { POLLS }) => None,
+                () = tokio::time::sleep(BUSY_POLL), if busy => None,
+                () = self.worker.activity.rest(POLLS) => None,
+                () = consumed.cancelled() => None,
             };
             if self.held.is_none() {
                 engine.wait_for_own_commit().await;

@@ -14,17 +14,12 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Job, Worker,
-    activity::Cadence,
-    catch_up::{BACKLOG_AGE, CatchUp},
-    dead_letters::DeadLetters,
-};
+use super::{Job, Worker, activity::Cadence, catch_up::CatchUp, dead_letters::DeadLetters};
 use crate::{
     domain::{DeadLetter, Outcome, Progress},
     engine::{Committed, Metrics, Ticket},
     error::{Error, Result},
-    input::{Batch, FULL, Reader, Records},
+    input::{BACKLOG_AGE, Batch, FULL, Reader, Records},
     ports::Backoff,
 };
 
@@ -193,7 +188,7 @@ impl<'a> Session<'a> {
 
     fn has_backlog_and_room_after(&self, records: &Records) -> bool {
         records.percent_full == FULL
-            && self.worker.engine.host.now().since(records.behind_since) >= BACKLOG_AGE
+            && records.are_backlog(self.worker.engine.host.now())
             && self.room_ahead.available_permits() >= FULL as usize
     }
 

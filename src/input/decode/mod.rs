@@ -116,6 +116,18 @@ impl Decoder {
         Ok(decoded)
     }
 
+    /// Gives `take` the index and the events of every record, in order.
+    pub async fn decode_each(&self, records: &[&Record], mut take: impl FnMut(usize, Vec<Reading>)) -> Result<()> {
+        let mut index = 0;
+        while index < records.len() {
+            for readings in self.decode(&records[index..]).await? {
+                take(index, readings);
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
     /// As JSON, unless it is invalid. `None` for a tombstone.
     async fn value<'a>(&self, record: &'a Record) -> Result<Result<Option<Cow<'a, [u8]>>, Invalid>> {
         let has_schema = |value: &[u8]| {

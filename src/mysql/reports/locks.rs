@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::inspect::TABLES;
+use super::inspect::{Right, TABLES};
 use crate::{
     error::{Error, Result},
     mysql::{
@@ -32,15 +32,21 @@ impl LockProbe {
 
     /// A table that no write could reach. It locks no row.
     pub async fn locked_table(&self) -> Option<&'static str> {
-        for (table, ..) in TABLES {
-            let probe = |how| self.0.run(sql!("SELECT 1 FROM ? WHERE FALSE ?", Fixed(table), Fixed(how)));
-            // A user who may only read meets only the locks that keep readers out.
-            let probed = match probe("FOR UPDATE").await {
-                Err(Error::Denied(..)) => probe("").await,
-                probed => probed,
-            };
-            if let Err(error) = probed {
-                return matches!(error, Error::Busy(_)).then_some(table);
+        let mut passed = 0;
+        // A user who may only read meets only the locks that keep readers out.
+        for how in ["FOR UPDATE", ""] {
+            let probes = TABLES[passed..].iter().map(|&(table, _, rights)| {
+                let how = if rights == [Right::Select] { "" } else { how };
+                sql!("SELECT COUNT(*) FROM ? WHERE FALSE ?;", Fixed(table), Fixed(how))
+            });
+            let probed = self.0.rows(probes.collect(), |_| {
+                passed += 1;
+                Some(())
+            });
+            match probed.await {
+                Err(Error::Denied(..)) => {}
+                Err(Error::Busy(_)) => return TABLES.get(passed).map(|(table, ..)| *table),
+                _ => break,
             }
         }
         None

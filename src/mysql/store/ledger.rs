@@ -14,7 +14,7 @@ use crate::{
         columns::Columns,
         database::Connection,
         format, rows,
-        sql::{Fixed, List, NOW, Sql, sql},
+        sql::{List, NOW, Sql, sql},
     },
     ports::{Ledger, Mode, Pages, PoolState, Recalled, Stop, Transaction},
 };
@@ -29,7 +29,7 @@ impl Ledger for Mysql {
     }
 
     async fn state(&self, seen: Option<Head>) -> Result<PoolState> {
-        self.read_state(&mut self.database.connect().await?, seen, Fixed(""), Fixed("")).await
+        self.read_state(&mut self.database.connect().await?, seen, Sql::default(), Sql::default()).await
     }
 
     async fn lock(&self, seen: Option<Head>) -> Result<Box<dyn Transaction + '_>> {
@@ -155,8 +155,8 @@ impl Mysql {
         &self,
         connection: &mut Connection<'_>,
         seen: Option<Head>,
-        before: Fixed,
-        after: Fixed,
+        before: Sql,
+        after: Sql,
     ) -> Result<PoolState> {
         let query = sql!(
             "? SELECT ?, identity, ?, has_limits, epoch, head_seq, head_hash, mode, pinned, ?, stop_seq, stop_cause \

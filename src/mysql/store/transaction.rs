@@ -13,13 +13,17 @@ use crate::{
     error::{Error, Result},
     mysql::{
         Mysql,
-        database::{Connection, LOCK_WAIT},
+        database::{Connection, LOCK_WAIT, USUAL_WAIT},
         erasures, format, limits, rows,
         sql::{Fixed, List, NOW, Sql, sql},
         statuses,
     },
     ports::{Addition, PoolState, Recalled, Transaction},
 };
+
+/// A backup's `FLUSH TABLES WITH READ LOCK` waits for whoever waits for the pool's lock, while its holder waits for the
+/// backup. MySQL does not see that deadlock, so only giving up ends it.
+const SHORT_WAIT: Fixed = Fixed("innodb_lock_wait_timeout = 1");
 
 /// A transaction that holds the pool's lock. Dropping it closes the connection, which rolls it back.
 pub struct Locked<'a> {
@@ -44,15 +48,12 @@ impl Mysql {
         }
     }
 
-    /// A backup's `FLUSH TABLES WITH READ LOCK` waits for this statement, while the lock's holder waits for the backup.
-    /// MySQL does not see that deadlock, so only giving up ends it.
     async fn lock_within_a_second(&self, seen: Option<Head>) -> Result<Locked<'_>> {
         let mut connection = self.database.connect().await?;
         connection.in_transaction = true;
-        let before = Fixed("SET wait_timeout = 5, innodb_lock_wait_timeout = 1; BEGIN;");
-        let state = self
-            .read_state(&mut connection, seen, before, Fixed("FOR UPDATE; SET innodb_lock_wait_timeout = 15"))
-            .await?;
+        let (before, after) =
+            (sql!("SET wait_timeout = 5, ?; BEGIN;", SHORT_WAIT), sql!("FOR UPDATE; SET ?", USUAL_WAIT));
+        let state = self.read_state(&mut connection, seen, before, after).await?;
         Ok(Locked::new(self, connection, state, None))
     }
 }
@@ -103,19 +104,19 @@ impl Transaction for Locked<'_> {
         let update = "UPDATE stockd_pools SET head_seq = ?, vouched_seq = head_seq, head_hash = ?, \
                       open_holds = open_holds + ? WHERE id = ?";
         let move_head = sql!(update, head.seq, head.hash, holds_gained(entries), pool);
-        let derived =
-            limits::update(pool, addition) + statuses::update_lists(pool, addition) + index_changes(pool, entries);
-        let erased =
-            entries.iter().filter_map(|entry| Some(erasures::apply(pool, entry.decision.erasure()?))).collect();
+        let erasures = entries.iter().filter_map(|entry| Some(erasures::apply(pool, entry.decision.erasure()?)));
+        let derived = limits::update(pool, addition)
+            + statuses::update_lists(pool, addition)
+            + index_changes(pool, entries)
+            + erasures.collect();
         if let Some(until) = self.presumed_until {
-            let rest = level_updates::upsert(pool, &level_updates::sum(entries)) + derived + erased;
+            let rest = level_updates::upsert(pool, &level_updates::sum(entries)) + derived;
             return self.commit_if_unmoved(move_head, entries, rest, until).await;
         }
         let statements = self.move_levels(entries).await?
-            + derived
             + std::mem::take(&mut self.unsent_rows)
             + insert(pool, self.take_new(entries))
-            + erased
+            + derived
             + sql!("?; COMMIT", move_head);
         self.connection.finish(statements).await
     }
@@ -167,9 +168,10 @@ impl<'a> Locked<'a> {
             if entry.seq == head.seq + 1 { sql!("IF(ROW_COUNT() = 1, ?, NULL)", pool) } else { sql!("?", pool) }
         };
         let statements = sql!(
-            "SET autocommit = 0, innodb_lock_wait_timeout = 1; \
+            "SET autocommit = 0, ?; \
              ? AND identity = ? AND epoch = ? AND head_seq = ? AND stop_cause IS NULL AND ? < ? AND ? AND ?; ? ? \
-             SET autocommit = 1, innodb_lock_wait_timeout = 15",
+             SET autocommit = 1, ?",
+            SHORT_WAIT,
             move_head,
             identity,
             epoch,
@@ -179,7 +181,8 @@ impl<'a> Locked<'a> {
             self.mysql.containing(*head),
             format::is_known(),
             Sql::insert(rows::INSERT, entries, |row, entry| rows::write(row.add(pool_of(entry)), entry), ""),
-            rest
+            rest,
+            USUAL_WAIT
         );
         self.connection.run(statements).await.map(drop)
     }

@@ -11,7 +11,7 @@
 mod read;
 mod write;
 
-pub use read::{item, level, outcomes, record, start_of_record};
+pub use read::{head_before, item, level, outcomes, record};
 pub use write::{Arguments, caller};
 
 const SEPARATOR: char = '\x1f';

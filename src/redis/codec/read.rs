@@ -53,9 +53,9 @@ pub fn level(bytes: &[u8]) -> Option<Level> {
     Reader(bytes).level()
 }
 
-/// The epoch of a journal record, and the head that it follows.
-pub fn start_of_record(bytes: &[u8]) -> Option<(u64, Head)> {
-    Reader(bytes).start_of_record()
+/// The head that a journal record follows.
+pub fn head_before(record: &[u8]) -> Option<Head> {
+    Reader(record).start_of_record().map(|(_, head)| head)
 }
 
 /// `None` unless the bytes have the given hash and are whole.

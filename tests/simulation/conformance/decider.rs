@@ -41,7 +41,10 @@ impl<'a> Pair<'a> {
 
     async fn decide_some(&mut self, events: &[&Event]) -> Vec<String> {
         let (head, outcomes) = self.ask_lua(events).await;
+        // The caller's own copy is given only once.
+        let own = self.decider.journal(self.caller).await.unwrap().records.pop();
         let record = self.decider.journal(self.caller).await.unwrap().records.pop();
+        assert_eq!(own, record, "the record in the reply, and that in Redis");
         for (item, level) in record.iter().flat_map(|record| &record.levels_read) {
             assert_eq!(level.as_ref(), self.books.levels.get(item), "the level of {item}");
         }
