@@ -15,7 +15,7 @@ use crate::{
   stockd reconcile
   stockd reconcile --deep --repair")]
 pub struct Args {
-    /// Also add up the whole ledger, and compare the levels, order statuses and change ids with it
+    /// Also add up the whole ledger, and compare the levels and all else that derives from it
     #[arg(long)]
     deep: bool,
     /// Mend Redis and the derived tables; the ledger is never changed

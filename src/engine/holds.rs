@@ -2,8 +2,8 @@
 
 use crate::domain::{Decision, Entry, HashMap, Head, Id, Order, Status};
 
-/// About 16,000 orders of two lines.
-const MAX_BYTES: usize = 10 << 20;
+/// About 11,000 orders of two lines.
+const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Holds {

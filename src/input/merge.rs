@@ -7,7 +7,7 @@ use std::{collections::VecDeque, ops::Range};
 use crate::domain::{Offsets, Partition, Record, Timestamp};
 
 /// Shared among the partitions that have a backlog.
-const BUFFER_BYTES: usize = 16 << 20;
+const BUFFER_BYTES: usize = 12 << 20;
 /// Beyond this many, a partition's latest sighting gives way to the next.
 const MAX_SIGHTINGS: usize = 1024;
 const FEW: i64 = 16;

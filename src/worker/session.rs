@@ -25,7 +25,7 @@ use crate::{
 
 /// How much may be decided while earlier batches are being committed, in percent of a full batch. It makes up the next
 /// commit, and the larger that is, the more orders share each write of a level.
-const MAX_AHEAD: usize = 900;
+const MAX_AHEAD: usize = 800;
 /// A batch counts for at least this. Behind a slow commit, small ones then give way to larger ones, which cost less.
 const LEAST_PERCENT: u32 = 25;
 /// Every batch has a fixed cost in all three servers. So one that is not full keeps the next back until it is
