@@ -38,7 +38,9 @@ pub fn day(plan: &Plan, report: &mut Report) {
 /// Gives each build's runs.
 fn throughput(section: &str, workload: Workload, builds: &[Setup], plan: &Plan, report: &mut Report) -> Vec<Vec<Run>> {
     let events = plan.events(200_000);
-    let runs = plan.alternate(builds, |setup| Shop::open(workload, *setup).run(events));
+    // A transaction's partitions open one by one. An amendment could overtake its order, which then gives no result.
+    let run = if matches!(workload, Workload::Day { .. }) { Shop::run_after_outage } else { Shop::run };
+    let runs = plan.alternate(builds, |setup| run(&mut Shop::open(workload, *setup), events));
     let columns = ["build", "events a second", "slowest run", "fastest run", "script call p99, ms", "longest, ms"];
     let mut table = Table::new(columns.into_iter().chain(PROCESSES));
     for (setup, runs) in builds.iter().zip(&runs) {
