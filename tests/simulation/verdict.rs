@@ -18,12 +18,14 @@ use crate::{
 
 /// From the end of the faults until nothing is left to do. It includes the longest hold and its graces.
 const REST_WITHIN: Duration = Duration::from_secs(20);
+/// And for each record that waits then. With slow servers, the load's many `limit.set` each cost a whole commit.
+const PER_RECORD: Duration = Duration::from_millis(1);
 
 /// Returns how long it took.
 pub async fn wait_for_rest(shop: &Shop) -> Result<Duration> {
-    let started = Instant::now();
+    let (started, allowed) = (Instant::now(), REST_WITHIN + PER_RECORD * unhandled_until(shop, i64::MAX) as u32);
     while let Some(work) = work_left(shop) {
-        ensure!(started.elapsed() < REST_WITHIN, "no progress: {REST_WITHIN:?} after the last fault, {work}");
+        ensure!(started.elapsed() < allowed, "no progress: {allowed:?} after the last fault, {work}");
         sleep(Duration::from_millis(250)).await;
     }
     Ok(started.elapsed())
@@ -46,10 +48,14 @@ fn work_left(shop: &Shop) -> Option<&'static str> {
 
 /// Whether the checkpoints are past every record from before that time.
 pub fn is_handled_until(shop: &Shop, time: i64) -> bool {
+    unhandled_until(shop, time) == 0
+}
+
+fn unhandled_until(shop: &Shop, time: i64) -> usize {
     let world = shop.world.lock();
     let next = &world.mysql.tables.checkpoints.next;
-    let mut records = shop.settings.topics.inputs().flat_map(|topic| world.kafka.records(topic));
-    records.all(|record| timestamp(record) > time || record.source.offset < next[&record.partition()])
+    let records = shop.settings.topics.inputs().flat_map(|topic| world.kafka.records(topic));
+    records.filter(|record| timestamp(record) <= time && record.source.offset >= next[&record.partition()]).count()
 }
 
 pub fn is_all_published(shop: &Shop) -> bool {
