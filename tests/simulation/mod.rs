@@ -31,7 +31,7 @@ use strum::VariantArray;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Each meets a bug that the first seeds miss. A change to the simulation or the protocol gives a seed another run.
-const SEEDS_THAT_FAILED: &[u64] = &[106];
+const SEEDS_THAT_FAILED: &[u64] = &[136, 157];
 
 #[test]
 fn a_fixed_set_of_seeds_keeps_every_promise() {
