@@ -4,6 +4,7 @@ mod gateway;
 
 use std::fs::{self, File};
 use std::process::Command;
+use std::sync::Mutex;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -44,12 +45,15 @@ fn paid(number: u64) -> Value {
 
 /// Registers the schema in this folder's file, with what it refers to.
 fn serialized(pool: &Pool, schema: &str, events: &[Value]) -> Vec<Vec<u8>> {
+    // The registry's in-memory database fails one of two registrations that overlap.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let input = pool.dir.path().join("events.jsonl");
     fs::write(&input, String::from_iter(events.iter().map(|event| format!("{event}\n")))).unwrap();
     let mut python = Command::new(tools().join("producer/bin/python"));
     python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/registry/serialize.py"));
     python.args([&registry_url(), &pool.topics.mixed, schema]).stdin(File::open(input).unwrap());
-    let output = python.output().expect("scripts/services registry installs Python");
+    let output = ONE_AT_A_TIME.lock().map(|_turn| python.output()).unwrap();
+    let output = output.expect("scripts/services registry installs Python");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     str::from_utf8(&output.stdout).unwrap().lines().map(|line| BASE64_STANDARD.decode(line).unwrap()).collect()
 }
