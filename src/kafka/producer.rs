@@ -73,6 +73,10 @@ impl Kafka {
     pub(super) fn producer_with(&self, topic: &str, property: (&str, &str)) -> Result<KafkaProducer> {
         let fixed = [
             ("enable.idempotence", "true"),
+            // A broker takes any batch from a producer that is new to the partition. If it had refused the one before,
+            // librdkafka would report that as delivered too. The property has two names.
+            ("max.in.flight", "1"),
+            ("max.in.flight.requests.per.connection", "1"),
             ("partitioner", "murmur2_random"),
             ("message.timeout.ms", "0"),
             ("message.max.bytes", "16777216"),

@@ -78,6 +78,33 @@ fn a_worker_goes_on_after_kafka_was_down_or_went_silent() {
     sale.finish(&pool, [worker]);
 }
 
+/// A broker takes any batch from a producer that it does not know, so the second must wait for the first one's fate.
+#[test]
+fn a_first_batch_that_kafka_refuses_is_neither_lost_nor_overtaken() {
+    let _turn = heavy_turn();
+    let kafka = Kafka::start();
+    let pool = Pool::on(Servers { kafka: kafka.brokers(), ..Servers::shared() }, "refused")
+        .with("kafka.brokers", &kafka.proxied_brokers())
+        .with("kafka.properties.batch_num_messages", "1")
+        .with("kafka.properties.max_in_flight", "5")
+        .with("topics.partitions", "1")
+        .init();
+    let ids = Vec::from_iter((0..20).map(|id| id.to_string()));
+    let published_despite_a_refusal = |topic: &str, events: Vec<String>| {
+        pool.send_in_order(events);
+        kafka.refuse_next_batch(topic);
+        pool.drain();
+        assert!(kafka.proxy.has_edited());
+        pool.kafka.read(topic)
+    };
+
+    let results =
+        published_despite_a_refusal(&pool.topics.results, ids.iter().map(|id| paid(id).to_string()).collect());
+    assert_eq!(Vec::from_iter(results.iter().map(|result| str::from_utf8(result.key.as_ref().unwrap()).unwrap())), ids);
+    let letters = published_despite_a_refusal(&pool.topics.dead_letters, ids.clone());
+    assert_eq!(Vec::from_iter(letters.iter().map(Record::text)), ids);
+}
+
 #[test]
 fn a_worker_gives_up_on_mysql_connections_that_went_silent() {
     let pool = Pool::new("mysql-silent");

@@ -116,6 +116,16 @@ impl Kafka {
         });
     }
 
+    /// The next batch for the topic that passes the proxy is refused for now, as by a broker that does not yet lead.
+    pub fn refuse_next_batch(&self, topic: &str) {
+        const PRODUCE: [u8; 2] = [0, 0];
+        let topic = topic.as_bytes().to_vec();
+        self.proxy.edit_once(move |request| {
+            let name = request.windows(topic.len()).position(|bytes| bytes == topic);
+            name.filter(|_| request[4..6] == PRODUCE).map(|start| request[start] = b'_').is_some()
+        });
+    }
+
     /// The file with the records of the topic's first partition.
     pub fn log_file(&self, topic: &str) -> PathBuf {
         self.process.dir().join(format!("data/{topic}-0/{:020}.log", 0))

@@ -18,6 +18,9 @@ pub enum Link {
     Full,
 }
 
+/// Is shown the bytes of requests, until it says that it has changed some.
+type Edit = Box<dyn Fn(&mut [u8]) -> bool + Send>;
+
 struct State {
     server_port: u16,
     link: Link,
@@ -25,6 +28,7 @@ struct State {
     sockets: Vec<Arc<TcpStream>>,
     /// Connections opened before this was last raised pass nothing.
     generation: u32,
+    edit: Option<Edit>,
     dropped: bool,
 }
 
@@ -36,7 +40,8 @@ pub struct Proxy {
 impl Proxy {
     pub fn to(server_port: u16) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let state = State { server_port, link: Link::Healthy, sockets: Vec::new(), generation: 0, dropped: false };
+        let state =
+            State { server_port, link: Link::Healthy, sockets: Vec::new(), generation: 0, edit: None, dropped: false };
         let proxy = Self { port: listener.local_addr().unwrap().port(), state: Arc::new(Mutex::new(state)) };
         let state = proxy.state.clone();
         thread::spawn(move || {
@@ -66,6 +71,14 @@ impl Proxy {
     /// As when a firewall forgets its flows: new connections work, and the open ones hang for ever.
     pub fn silence_open_connections(&self) {
         self.state().generation += 1;
+    }
+
+    pub fn edit_once(&self, edit: impl Fn(&mut [u8]) -> bool + Send + 'static) {
+        self.state().edit = Some(Box::new(edit));
+    }
+
+    pub fn has_edited(&self) -> bool {
+        self.state().edit.is_none()
     }
 
     pub fn point_at(&self, server_port: u16) {
@@ -112,16 +125,22 @@ fn relay(client: TcpStream, shared: &Arc<Mutex<State>>) {
         let shared = Arc::clone(shared);
         move || shared.lock().is_ok_and(|state| state.generation == generation && links.contains(&state.link))
     };
-    pump(client.clone(), server.clone(), passes_while(&[Link::Healthy, Link::Full, Link::LosingReplies]));
-    pump(server, client, passes_while(&[Link::Healthy, Link::Full]));
+    let request_passes = passes_while(&[Link::Healthy, Link::Full, Link::LosingReplies]);
+    let reply_passes = passes_while(&[Link::Healthy, Link::Full]);
+    let shared = Arc::clone(shared);
+    pump(client.clone(), server.clone(), move |request| {
+        shared.lock().unwrap().edit.take_if(|edit| edit(request));
+        request_passes()
+    });
+    pump(server, client, move |_| reply_passes());
 }
 
-fn pump(from: Arc<TcpStream>, to: Arc<TcpStream>, passes: impl Fn() -> bool + Send + 'static) {
+fn pump(from: Arc<TcpStream>, to: Arc<TcpStream>, passes: impl Fn(&mut [u8]) -> bool + Send + 'static) {
     let _ = to.set_nodelay(true);
     thread::spawn(move || {
         let mut buffer = vec![0; 64 * 1024];
         while let Ok(length @ 1..) = (&*from).read(&mut buffer) {
-            if passes() && (&*to).write_all(&buffer[..length]).is_err() {
+            if passes(&mut buffer[..length]) && (&*to).write_all(&buffer[..length]).is_err() {
                 break;
             }
         }
