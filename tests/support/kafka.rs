@@ -148,9 +148,16 @@ impl Kafka {
         config
     }
 
+    /// With more requests in flight, a broker that is just taking the lead can make librdkafka lose or double a batch.
+    pub fn exact_producer_config(&self) -> ClientConfig {
+        let mut config = self.producer_config();
+        config.set("max.in.flight", "1");
+        config
+    }
+
     /// A producer whose transaction is open, and outlasts any test.
     pub fn begin_transaction(&self, id: &str) -> FutureProducer {
-        let mut config = self.producer_config();
+        let mut config = self.exact_producer_config();
         config.set("transactional.id", id).set("transaction.timeout.ms", "600000");
         let producer: FutureProducer = config.create().unwrap();
         producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
@@ -171,12 +178,13 @@ impl Kafka {
     }
 
     pub fn send(&self, records: impl IntoIterator<Item = Record>) {
-        deliver(self.producer.get_or_init(|| self.producer_config().create().unwrap()), records);
+        deliver(self.producer.get_or_init(|| self.exact_producer_config().create().unwrap()), records);
     }
 
     /// In batches of up to a megabyte, before zstd.
     pub fn send_compressed(&self, records: impl IntoIterator<Item = Record>) {
-        let producer = self.producer_config().set("compression.type", "zstd").set("linger.ms", "50").create().unwrap();
+        let producer =
+            self.exact_producer_config().set("compression.type", "zstd").set("linger.ms", "50").create().unwrap();
         let mut records = records.into_iter().peekable();
         while records.peek().is_some() {
             deliver(&producer, records.by_ref().take(2000));

@@ -66,7 +66,7 @@ pub fn send(pool: &Pool, mut load: Load, timeline: Arc<Mutex<Timeline>>) -> Task
     let topics = &pool.topics;
     let topics: [_; TOPICS] = [&topics.created, &topics.paid, &topics.cancelled, &topics.stock, &topics.mixed];
     let [created, paid, cancelled, stock, mixed] = topics.map(String::clone);
-    let mut config = pool.kafka.producer_config();
+    let mut config = pool.kafka.exact_producer_config();
     config.set("queue.buffering.max.messages", "0");
     let producer: ThreadedProducer<_> = config.create_with_context(Acknowledgements(Arc::clone(&timeline))).unwrap();
     Task::spawn(move |wanted| {
