@@ -121,8 +121,13 @@ impl Kafka {
         const PRODUCE: [u8; 2] = [0, 0];
         let topic = topic.as_bytes().to_vec();
         self.proxy.edit_once(move |request| {
-            let name = request.windows(topic.len()).position(|bytes| bytes == topic);
-            name.filter(|_| request[4..6] == PRODUCE).map(|start| request[start] = b'_').is_some()
+            let Some(name) = request.windows(topic.len()).position(|bytes| bytes == topic) else { return false };
+            let is_batch = request[4..6] == PRODUCE;
+            if is_batch {
+                // The broker then knows no such topic, which is an error that passes.
+                request[name] = b'_';
+            }
+            is_batch
         });
     }
 
