@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::terminal::{self, first_of, printable, say};
-use crate::{domain::Id, mysql::Traces, ops::Pool, settings::Settings};
+use crate::{domain::Id, mysql::Traces, ops::Pool, ports::Caller, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  stockd erase --customer C7\n  stockd erase --customer C7 --execute")]
@@ -65,10 +65,11 @@ async fn erase(pool: &Pool, traces: &mut Traces, report: &mut Report) -> Result<
         report.orders.extend(entry.decision.erasure().into_iter().flat_map(|erasure| erasure.orders.clone()));
         report.seqs.push(entry.seq);
     }
-    // Redis drops its copies on first hearing of the new epoch, and no worker may be running to tell it.
+    // Redis drops its copies on first hearing of the new epoch, and no worker may be running to tell it. None does in a
+    // pool that is pinned to MySQL, whose Redis may have orders from before the pin, or may not exist.
     let state = pool.engine.state().await?;
-    if state.mode.uses_redis(state.pinned)
-        && let Err(error) = pool.engine.tick(&state).await
+    if let Err(error) = pool.engine.decider.tick(Caller { epoch: state.epoch, head: state.head }).await
+        && state.mode.uses_redis(state.pinned)
     {
         tracing::warn!("Redis may keep its copy of recent orders until a worker reaches it: {error}");
     }

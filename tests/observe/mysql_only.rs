@@ -14,7 +14,7 @@ use crate::support::pool::{Level, Pool};
 use crate::support::wait_until;
 
 #[test]
-fn a_pinned_pool_never_calls_redis_and_nothing_is_found_wrong() {
+fn a_pinned_pool_does_without_redis_and_nothing_is_found_wrong() {
     let no_redis = TcpListener::bind("127.0.0.1:0").unwrap();
     no_redis.set_nonblocking(true).unwrap();
     let mut pool = Pool::new("mysql-only")
@@ -34,7 +34,6 @@ fn a_pinned_pool_never_calls_redis_and_nothing_is_found_wrong() {
     let commands = [
         "stock adjust TEA 1",
         "order show A",
-        "erase --customer C7 --execute",
         "reconcile --deep --repair",
         "replay events --from earliest --execute",
         "dlq redrive",
@@ -56,9 +55,10 @@ fn a_pinned_pool_never_calls_redis_and_nothing_is_found_wrong() {
     site.wait_for_readiness("ready");
     assert_eq!(no_redis.accept().unwrap_err().kind(), ErrorKind::WouldBlock, "something connected to Redis");
 
-    // It does ask, as a restored database may be pinned while Redis remembers what it lost.
+    // These two do ask: Redis may remember what a restored database has lost, or orders from before the pin.
     drop(no_redis);
     pool.ok(&["recover"]);
+    run("erase --customer C7 --execute");
 
     run("mode auto");
     wait_until("Redis to be missed", || scrape(&site, &pool).get(r#"stockd_server_up{server="redis"}"#) == Some(&0.0));

@@ -22,13 +22,17 @@ fn payment(order: &str) -> Value {
     paid(order).with("payment_id", "P").with("payment", json!({"card": "secret number"}))
 }
 
+fn redis_has_a_copy(pool: &Pool) -> bool {
+    pool.redis_keys().unwrap().iter().any(|key| {
+        let fields: Vec<Vec<u8>> = redis::cmd("HGETALL").arg(key).query(&mut pool.redis().unwrap()).unwrap();
+        String::from_utf8_lossy(&fields.concat()).contains("secret")
+    })
+}
+
 #[track_caller]
 fn assert_forgotten(pool: &Pool) {
     assert_eq!(pool.database.tables_with("secret"), [""; 0]);
-    for key in pool.redis_keys().unwrap() {
-        let fields: Vec<Vec<u8>> = redis::cmd("HGETALL").arg(key).query(&mut pool.redis().unwrap()).unwrap();
-        assert!(!String::from_utf8_lossy(&fields.concat()).contains("secret"), "Redis has a copy");
-    }
+    assert!(!redis_has_a_copy(pool), "Redis has a copy");
     pool.ok(&["reconcile", "--deep"]);
 }
 
@@ -90,6 +94,22 @@ fn it_waits_for_orders_that_are_reserved_or_accepted() {
     }
     assert_refused(&pool, "erase --customer SECRET-ID --execute", 1, "no order has the customer");
     assert_eq!(pool.select("*", "stock_ledger", ""), ledger);
+}
+
+#[test]
+fn redis_drops_its_copy_with_no_worker_even_if_the_pool_has_been_pinned_to_mysql() {
+    for mode in ["redis", "mysql"] {
+        let pool = Pool::new("erase-copy").init();
+        pool.stock("TEA", 1);
+        // A worker would soon have Redis forget the order, and a command does not stay for that.
+        std::fs::write(pool.dir.path().join("order.jsonl"), theirs(created("A", "TEA", 2)).to_string()).unwrap();
+        report(&pool, "replay events --file order.jsonl --execute");
+        pool.ok(&["mode", mode]);
+        assert!(redis_has_a_copy(&pool), "{mode}");
+
+        report(&pool, ERASE);
+        assert_forgotten(&pool);
+    }
 }
 
 #[test]
